@@ -33,6 +33,14 @@ def is_stateless(request: Request) -> bool:
     return request.protocol_version in MODERN_PROTOCOL_VERSIONS
 
 
+def askable(request: Request) -> mcp_types.ClientCapabilities | None:
+    """The client's capabilities, if one of them lets a server ask it something."""
+    declared = request.session.client_capabilities
+    if declared is None or (declared.sampling is None and declared.elicitation is None and declared.roots is None):
+        return None
+    return declared
+
+
 async def notify(session: ServerSession, method: str, params: JsonObject, during: str | int | None = None) -> None:
     message: Any = mcp_types.Notification[JsonObject, str](method=method, params=params)
     await session.send_notification(message, during)
@@ -51,9 +59,8 @@ class Connected(Caller):
 
     def __init__(self, request: Request, identity: object, log_level: str | None) -> None:
         self.identity, self.log_level = identity, log_level
-        declared = request.session.client_capabilities
-        if declared and (named := declared.model_fields_set.intersection(QUESTIONS.values())):
-            self.capabilities = declared.model_dump(by_alias=True, exclude_none=True, include=named)
+        if declared := askable(request):
+            self.capabilities = declared.model_dump(by_alias=True, exclude_none=True, include={*QUESTIONS.values()})
         self.attach(request)
 
     def attach(self, request: Request) -> None:

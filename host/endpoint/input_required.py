@@ -13,7 +13,7 @@ from typing import Self
 import anyio
 from mcp_types import LOG_LEVEL_META_KEY, MISSING_REQUIRED_CLIENT_CAPABILITY
 
-from toolhall.host.endpoint.callers import Connected, Request
+from toolhall.host.endpoint.callers import Connected, Request, askable
 from toolhall.host.episode import Episode
 from toolhall.host.pool.caller import INVALID_PARAMS, Refused
 from toolhall.host.pool.cap import wire_bytes
@@ -35,7 +35,7 @@ class PendingInputs(State):
         self.strangers = False
         """Whether clients that cannot be told apart share the episode."""
         self.identity = object()
-        self.waiting: dict[str, _Returning] = {}
+        self.waiting: dict[str, _Asked] = {}
 
     async def fork(self, world: World) -> Self:
         return type(self)()
@@ -51,9 +51,9 @@ async def serve_round(
     """Start or resume the work. `direct` says that it is one request to one server, and so can be made again."""
     rounds, params = episode.state(PendingInputs), request.params or {}
     if not (ticket := params.get("requestState") or "").startswith(_OURS):
-        caller = _Returning(request, rounds, direct)
-        # A client that can be asked nothing needs no task that outlasts its request.
-        return await (caller.start(work) if caller.capabilities else caller.finish(work))
+        if askable(request):
+            return await _Asked(request, rounds, direct).start(work)
+        return await _Returning(request, rounds, direct).finish(work)
     if ticket not in rounds.waiting or rounds.waiting[ticket].subject != _subject(request):
         raise Refused("No call waits under this requestState. Make the call anew.", INVALID_PARAMS)
     return await rounds.waiting.pop(ticket).resume(request, params.get("inputResponses") or {})
@@ -65,20 +65,17 @@ def _subject(request: Request) -> tuple[object, ...]:
 
 
 class _Returning(Connected):
+    """A client that comes back by itself for a stateless server's demand."""
+
     def __init__(self, request: Request, rounds: PendingInputs, direct: bool) -> None:
         params = request.params or {}
         # On stdio there is one client, whoever else its episode could serve.
         identity = object() if rounds.strangers and request.request is not None else rounds.identity
         super().__init__(request, identity, params.get("_meta", {}).get(LOG_LEVEL_META_KEY))
-        self.subject = _subject(request)
         if direct:
             self.resumption = {key: params[key] for key in _RESUMING if params.get(key) is not None}
         self._rounds, self._direct = rounds, direct
         self._handed: JsonObject | Refused | None = None
-        self._questions: dict[str, tuple[JsonObject, asyncio.Future[JsonObject]]] = {}
-        self._numbers = count(1)
-        self._changed = asyncio.Event()
-        self._ticket = ""
 
     def hand_over(self, reply: JsonObject | Refused) -> bool:
         if not isinstance(reply, Refused):
@@ -90,6 +87,29 @@ class _Returning(Connected):
         if self._direct:
             self._handed = reply
         return self._direct
+
+    async def finish(self, work: Callable[[Connected], Awaitable[JsonObject]]) -> JsonObject:
+        try:
+            reply = await work(self)
+        except Refused:
+            if not isinstance(self._handed, dict):
+                raise
+            return self._handed
+        if isinstance(self._handed, Refused):
+            raise self._handed
+        return self._handed or reply
+
+
+class _Asked(_Returning):
+    """One that can be asked, so that its call may outlast its request."""
+
+    def __init__(self, request: Request, rounds: PendingInputs, direct: bool) -> None:
+        super().__init__(request, rounds, direct)
+        self.subject = _subject(request)
+        self._questions: dict[str, tuple[JsonObject, asyncio.Future[JsonObject]]] = {}
+        self._numbers = count(1)
+        self._changed = asyncio.Event()
+        self._ticket = ""
 
     async def ask(self, method: str, params: JsonObject) -> JsonObject:
         question = {"method": method, "params": self.checked(method, params)}
@@ -103,17 +123,6 @@ class _Returning(Connected):
             return reply
         finally:
             self._questions.pop(key, None)
-
-    async def finish(self, work: Callable[[Connected], Awaitable[JsonObject]]) -> JsonObject:
-        try:
-            reply = await work(self)
-        except Refused:
-            if not isinstance(self._handed, dict):
-                raise
-            return self._handed
-        if isinstance(self._handed, Refused):
-            raise self._handed
-        return self._handed or reply
 
     async def start(self, work: Callable[[Connected], Awaitable[JsonObject]]) -> JsonObject:
         self._task = asyncio.create_task(self.finish(work))

@@ -9,6 +9,8 @@ import anyio
 import orjson
 from starlette.types import Receive, Send
 
+from toolhall.host.util.concurrency import cancel_scope
+
 WATCH_SECONDS = 0.05
 """Watching for a disconnect takes a task, which costs as much as a quick call. So it starts up to this late."""
 PING_SECONDS = 15
@@ -59,7 +61,7 @@ class ResponseStream:
         progress_token: str | int | None,
         watcher: Watcher,
     ) -> None:
-        self.work = anyio.CancelScope()
+        self.work = cancel_scope()
         """Cancelled when the client disconnects."""
         self._receive, self._send, self._headers, self._token = receive, send, headers, progress_token
         self._streaming = self._over = False

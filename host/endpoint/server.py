@@ -16,7 +16,7 @@ from toolhall.host.endpoint.callers import Request as Request
 from toolhall.host.endpoint.input_required import serve_round
 from toolhall.host.endpoint.sessions import listen, session_of
 from toolhall.host.episode import Episode
-from toolhall.host.pool.caller import INTERNAL_ERROR, Refused, on_behalf_of
+from toolhall.host.pool.caller import INTERNAL_ERROR, OnBehalfOf, Refused
 from toolhall.host.pool.pool import Pool
 from toolhall.host.pool.upstream.server import Upstream
 from toolhall.host.records.base import JsonObject
@@ -36,16 +36,18 @@ NEVER_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 async def serve(find: FindEpisode, request: Request) -> JsonObject:
     """The result of a request whose parameters fit the client's revision. Raises MCPError."""
-    episode = find(request)
+    episode, stateless = find(request), is_stateless(request)
     try:
-        if not is_stateless(request):
+        if not stateless:
             session_of(request, episode)
         reply = await _HANDLERS[request.method](request, episode)
     except Refused as refusal:
         raise MCPError(refusal.code, str(refusal)[:2000], refusal.data) from None
     except ToolError as error:
         raise MCPError(INTERNAL_ERROR, str(error)) from None
-    return reply if "resultType" in reply or not is_stateless(request) else _finished(request.method, reply)
+    if stateless and "resultType" not in reply:
+        return {**reply, "resultType": "complete", **(NEVER_CACHED if request.method in CACHEABLE else {})}
+    return reply
 
 
 def mcp_server(pool: Pool, find: FindEpisode) -> Server[Any]:
@@ -78,10 +80,6 @@ class _Server(Server[Any]):
         return super().get_capabilities(NotificationOptions(True, True, True), *args, **keys)
 
 
-def _finished(method: str, reply: JsonObject) -> JsonObject:
-    return reply | {"resultType": "complete"} | (NEVER_CACHED if method in CACHEABLE else {})
-
-
 async def _plain(function: _Plain, request: Request, episode: Episode) -> JsonObject:
     return await function(episode, dict(request.params or {}))
 
@@ -92,7 +90,7 @@ async def _attended(function: _Work, request: Request, episode: Episode) -> Json
     wants_progress = request.meta is not None and request.meta.get("progress_token") is not None
 
     async def work(caller: Connected) -> JsonObject:
-        with on_behalf_of(caller):
+        with OnBehalfOf(caller):
             return await function(episode, params, caller.progress if wants_progress else None)
 
     if is_stateless(request):

@@ -6,7 +6,6 @@ streams and repeated validation cost several times more than a call.
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, cast
 
 import anyio
 from mcp.server.connection import Connection
@@ -58,14 +57,15 @@ class Streamable:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if headers := ordinary_headers(scope):
-            message = await _whole_body(receive)
+            if (message := await receive()).get("more_body"):
+                message = await _whole_body(message, receive)
             if message["type"] == "http.request" and (asked := ordinary_request(message["body"])):
                 session = self.sessions.of(headers)
                 if connection := self._client(asked, headers, session):
                     await self._answer(asked, connection, session, scope, receive, send)
                     return
             receive = _after(message, receive)
-            if b"mcp-session-id" not in headers and b'"initialize"' in message["body"]:
+            if b"mcp-session-id" not in headers and b'"initialize"' in message.get("body", b""):
                 await self.sessions.make_room()
         await self._sdk.handle_request(scope, cancelling_on_disconnect(scope, receive), send)
 
@@ -90,7 +90,7 @@ class Streamable:
             receive, send, session.headers if session else [], asked.progress_token, self._watcher
         )
         request: Request = ServerRequestContext(
-            session=ServerSession(cast(Any, exchange), connection),
+            session=ServerSession(exchange, connection),  # type: ignore[arg-type]
             lifespan_context=None,
             protocol_version=connection.protocol_version,
             method=asked.method,
@@ -103,7 +103,11 @@ class Streamable:
             session.begin(asked.id, exchange.work)
         try:
             with exchange.work:
-                outcome = await (self._listed(request) if asked.method == "tools/list" else self._called(request))
+                if asked.method == "tools/list":
+                    outcome = await self._listed(request)
+                else:
+                    result = await serve(self._find, request)
+                    outcome = self._encoded(request, result, sifted=_is_text(result, request.protocol_version))
             if exchange.work.cancelled_caught:
                 raise cancelled()
             key, status = b"result", 200
@@ -116,10 +120,6 @@ class Streamable:
             if session:
                 session.finish(exchange.work)
         await exchange.reply(b'{"jsonrpc":"2.0","id":%b,"%b":%b}' % (encode(asked.id), key, outcome), status)
-
-    async def _called(self, request: Request) -> bytes:
-        result = await serve(self._find, request)
-        return self._encoded(request, result, sifted=_is_text(result, request.protocol_version))
 
     async def _listed(self, request: Request) -> bytes:
         await catch_up(episode := self._find(request))
@@ -138,12 +138,15 @@ class Streamable:
 def _is_text(result: JsonObject, version: str) -> bool:
     if "content" not in result or ("structuredContent" in result and version < _STRUCTURED_SINCE):
         return False
-    return all(block.keys() == {"type", "text"} and block["type"] == "text" for block in result["content"])
+    return all(map(_is_text_block, result["content"]))
 
 
-async def _whole_body(receive: Receive) -> Message:
-    """The body as one message, or the disconnect that cut it short."""
-    message = await receive()
+def _is_text_block(block: JsonObject) -> bool:
+    return len(block) == 2 and "text" in block and block.get("type") == "text"
+
+
+async def _whole_body(message: Message, receive: Receive) -> Message:
+    """The body that `message` begins as one message, or the disconnect that cut it short."""
     parts = [message.get("body", b"")]
     while message.get("more_body"):
         message = await receive()

@@ -13,7 +13,7 @@ from toolhall.host.records.base import JsonObject
 from toolhall.host.records.tools import RELAY, Tool, ToolResult, relayed
 from toolhall.host.records.world import Progress
 
-_JSON_STARTS = frozenset('{["-0123456789tfn')
+_MAYBE_JSON = re.compile(r'\s*+(?:[{["]|(?:-?\d[\d.eE+-]*+|true|false|null)\s*+\Z)')
 _LONG_NUMBER = re.compile(r"(?<![.\d])\d{16}")
 """Past what a client's floating point holds exactly."""
 
@@ -25,18 +25,22 @@ async def list_tools(episode: Episode, params: JsonObject) -> JsonObject:
 
 
 async def call_tool(episode: Episode, params: JsonObject, progress: Progress | None = None) -> JsonObject:
-    await catch_up(episode, _meant(episode, params))
-    tool, listed = target(episode, params), episode.view.get(params["name"])
+    await catch_up(episode, meant := _meant(episode, params))
+    view = episode.view
+    tool, listed = view.whole.get(meant), view.get(params["name"])
     result = await episode.call(params["name"], params.get("arguments"), progress=progress)
     # Clients throw away a success that lacks its promised structure, and the note on the cut with it.
     incomplete = listed is not None and "outputSchema" in listed.extras and result.lost_structure
-    content = [relinked(episode.pool, tool.server, block) if tool else block for block in result.content]
+    server = _bundled(episode, tool or listed) if listed else None
+    content = list(result.content)
+    if tool and not server:
+        content = [relinked(episode.pool, tool.server, block) for block in content]
     reply: JsonObject = {"content": content, "isError": result.is_error or incomplete}
     if result.meta:
         reply["_meta"] = result.meta
     if result.structured is not None:
         reply["structuredContent"] = result.structured
-    elif listed and not result.is_error and _bundled(episode, tool or listed) and (data := _structure(result)):
+    elif server and not result.is_error and (data := _structure(result)):
         reply["structuredContent"] = data
     return reply
 
@@ -63,7 +67,7 @@ def _structure(result: ToolResult) -> JsonObject | None:
     Text that parsing would change, such as 1.10 or a very large integer, stays text inside it.
     """
     text = result.content[0].get("text", "") if result.content else ""
-    if text.lstrip()[:1] not in _JSON_STARTS:
+    if not _MAYBE_JSON.match(text):
         return None
     try:
         value = orjson.loads(text)

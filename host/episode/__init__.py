@@ -1,5 +1,6 @@
 """An episode: one private world, the one path that every tool call takes, and forking."""
 
+import asyncio
 import math
 import secrets
 import time
@@ -23,6 +24,7 @@ from toolhall.host.records.messages import parse_arguments
 from toolhall.host.records.tasks import Task
 from toolhall.host.records.tools import RELAY, Actor, Call, End, Tool, ToolResult, View, relayed
 from toolhall.host.records.world import Opts, Progress, S, State
+from toolhall.host.util.concurrency import cancel_scope
 from toolhall.host.util.inputs import suggest
 from toolhall.host.util.logs import log
 from toolhall.host.util.machine import exhaustion_behind
@@ -132,7 +134,7 @@ class Episode:
             if self._closed:
                 raise ToolError("This episode has ended.")
             self._states[kind] = kind.open(self)
-        return cast(S, self._states[kind])
+        return self._states[kind]  # type: ignore[return-value]
 
     def has(self, kind: type[State]) -> bool:
         return kind in self._states
@@ -185,7 +187,7 @@ class Episode:
         if (tool := view.get(name)) is None:
             result = self._absent(name, view)
         else:
-            deadline = anyio.CancelScope()
+            deadline = cancel_scope()
             try:
                 result = await self._serve(pool, tool, parsed, problem, gates, progress, deadline)
             except BaseException:
@@ -261,7 +263,9 @@ class Episode:
                     return ToolResult.of(f"Invalid arguments for {tool.name}: {problem}", "arguments")
                 if pool.may_write(tool):
                     _REACHED.set(self.reach.setdefault(tool.name, set()))
-                deadline.deadline = anyio.current_time() + seconds
+                # A timer costs as much as a quick call, so it is set only once the call has given way.
+                loop = asyncio.get_running_loop()
+                loop.call_soon(setattr, deadline, "deadline", loop.time() + seconds)
                 return await pool.servers[tool.server].call(self, tool, arguments, progress)
         except ToolError as error:
             return _machine_failure(error) or ToolResult.of(

@@ -24,9 +24,11 @@ class Credential(NamedTuple):
 
 
 def bearer(scope: Scope) -> str:
-    sent = next((value for name, value in scope["headers"] if name == b"authorization"), b"")
-    scheme, _, token = sent.decode("latin-1").partition(" ")
-    return str(token.strip()) if scheme.lower() == "bearer" else ""
+    for name, value in scope["headers"]:
+        if name == b"authorization":
+            scheme, _, token = value.decode("latin-1").partition(" ")
+            return str(token.strip()) if scheme.lower() == "bearer" else ""
+    return ""
 
 
 def refusal(status: int, message: str) -> JSONResponse:

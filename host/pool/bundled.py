@@ -1,6 +1,5 @@
 """Servers written as typed functions and run in this process."""
 
-import contextlib
 import inspect
 import sys
 import typing
@@ -156,13 +155,10 @@ class Server:
             values[name] = world if kind is World else world.state(kind)
         for name, kind in function.options.items():
             values[name] = world.options(kind)
-        async with (
-            world.state(Workspace).still() if Workspace in function.states.values() else contextlib.nullcontext()
-        ):
-            if function.heavy:
-                return await workers.run(_call_and_render, function.code, values)
-            value = function.code(**values)
-            return _render(await value if inspect.isawaitable(value) else value)
+        if Workspace not in function.states.values():
+            return await function.run(values)
+        async with world.state(Workspace).still():
+            return await function.run(values)
 
 
 @dataclass(frozen=True)
@@ -179,6 +175,12 @@ class _Function:
             raise TypeError(f"The tool {self.code.__name__} needs a docstring: it is what the agent reads.")
         if self.heavy and (set(self.states.values()) - {Workspace} or inspect.iscoroutinefunction(self.code)):
             raise TypeError(f"The heavy tool {self.code.__name__} must be a plain function of no state but Workspace.")
+
+    async def run(self, values: JsonObject) -> ToolResult:
+        if self.heavy:
+            return await workers.run(_call_and_render, self.code, values)
+        value = self.code(**values)
+        return _render(await value if hasattr(value, "__await__") else value)
 
     @cached_property
     def description(self) -> str:
@@ -213,8 +215,8 @@ def _call_and_render(code: Callable[..., Any], values: JsonObject) -> ToolResult
 
 
 def _render(value: object) -> ToolResult:
-    if isinstance(value, ToolResult):
-        return value
     if isinstance(value, str):
         return ToolResult.of(value)
+    if isinstance(value, ToolResult):
+        return value
     return ToolResult.of(pydantic_core.to_json(value, inf_nan_mode="strings").decode())

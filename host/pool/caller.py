@@ -1,7 +1,6 @@
 """The MCP client behind a request, to which an outside server's questions and log lines go."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from contextvars import ContextVar
 
 from toolhall.host.records.base import JsonObject
@@ -53,11 +52,14 @@ def current_caller() -> Caller:
     return _current.get()
 
 
-@contextmanager
-def on_behalf_of(caller: Caller) -> Iterator[None]:
+class OnBehalfOf:
     """The calls made inside are this client's. The layers between the endpoint and a connection need not know."""
-    token = _current.set(caller)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+
+    def __enter__(self) -> None:
+        self._outer = _current.set(self._caller)
+
+    def __exit__(self, *failure: object) -> None:
+        _current.reset(self._outer)

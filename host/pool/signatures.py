@@ -36,7 +36,7 @@ class Signature:
 
     def parse(self, arguments: JsonObject) -> JsonObject:
         try:
-            parsed = self._model.model_validate(arguments)
+            parsed = self._model.__pydantic_validator__.validate_python(arguments)
         except ValidationError as failure:
             faults = (f"{'.'.join(map(str, error['loc']))}: {error['msg']}" for error in failure.errors()[:5])
             raise ToolError(f"Invalid arguments. {'; '.join(faults)}") from None

@@ -55,7 +55,7 @@ def parse_arguments(arguments: str | JsonObject | None) -> JsonObject:
     """The arguments of a call as an object; empty ones mean `{}`. Raises ValueError for anything else."""
     # An object is written out and read again too, so that a lone surrogate or a NaN never reaches a tool.
     text = (arguments.strip() or "{}").encode() if isinstance(arguments, str) else to_json(arguments)
-    parsed = from_json(text, allow_inf_nan=False)
+    parsed = from_json(text, allow_inf_nan=False, cache_strings="keys")
     if parsed is None:
         return {}
     if not isinstance(parsed, dict):

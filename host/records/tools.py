@@ -107,9 +107,11 @@ class ToolResult(Record):
     @property
     def text(self) -> str:
         """Every block as text. One that has none is named, so that nothing vanishes unremarked."""
+        if len(self.content) == 1:
+            return _block_text(self.content[0])
         if not self.content and self.structured is not None:
             return json.dumps(self.structured, ensure_ascii=False)
-        return "\n".join(_block_text(block) for block in self.content)
+        return "\n".join(map(_block_text, self.content))
 
 
 def _block_text(block: JsonObject) -> str:

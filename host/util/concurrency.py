@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import TypeVar
 
 import anyio
@@ -72,3 +73,13 @@ class Changes:
         if self._event:
             self._event.set()
             self._event = None
+
+
+def cancel_scope() -> anyio.CancelScope:
+    """`anyio.CancelScope()` for the call path, without finding out each time that the event loop is asyncio's."""
+    return _scope_class()()
+
+
+@cache
+def _scope_class() -> type[anyio.CancelScope]:
+    return type(anyio.CancelScope())

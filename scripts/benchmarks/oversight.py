@@ -13,7 +13,7 @@ from scripts.benchmarks.measuring import Comparison, Front, WrongReply, fronts
 from scripts.benchmarks.serving import CLIENTS, HANDSHAKE, ROUNDS, STATELESS, Client, echo, rounds
 from toolhall.host.oversight.audit import verify
 
-EACH, SETS = 20, 6
+EACH, SETS = 20, 2
 """Many short rounds, since the ratio is near 1 and a change in the machine's load would drown it."""
 POLICY = """
 default = "deny"

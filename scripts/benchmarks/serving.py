@@ -21,7 +21,7 @@ import orjson
 
 from scripts.benchmarks.measuring import Comparison, Front, WrongReply, cpu_seconds, fronts, peer_python
 
-CLIENTS, ROUNDS = 16, 5
+CLIENTS, ROUNDS = 16, 15
 FASTMCP = "fastmcp==4.2.10"
 STATELESS, HANDSHAKE = "2026-07-28", "2025-11-25"
 BACKEND = Path(__file__).with_name("fronts") / "backend.py"

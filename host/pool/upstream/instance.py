@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import anyio
 
-from toolhall.host.pool.caller import NOBODY, on_behalf_of
+from toolhall.host.pool.caller import NOBODY, OnBehalfOf
 from toolhall.host.pool.upstream.client import Client
 from toolhall.host.pool.upstream.connection import CannotStart, ConnectionLost, NotServed, Refused, Unreadable
 from toolhall.host.pool.upstream.link import Link
@@ -184,7 +184,7 @@ class ReplayedInstance(Instance):
     async def _catch_up(self, client: Client) -> None:
         try:
             for write in self._writes:
-                with on_behalf_of(NOBODY):
+                with OnBehalfOf(NOBODY):
                     result = await self._send(client, write.tool, write.arguments, None)
                 if self._exact and digest(result.text) != write.outcome:
                     raise self._state_lost(
