@@ -7,10 +7,12 @@ _USUAL = gc.get_threshold()
 
 
 def start_quickly() -> None:
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
 
 def settle() -> None:
-    """Long work begins, in which garbage must not pile up."""
-    gc.set_threshold(*_USUAL)
+    """Long work begins, in which garbage must not pile up. What the start has made stays, and is not looked through."""
+    if gc.get_threshold() != _USUAL:
+        gc.freeze()
+        gc.set_threshold(*_USUAL)

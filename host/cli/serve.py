@@ -83,6 +83,10 @@ def serve(
 
     import anyio
 
+    from toolhall.host.util.sdk import import_sdk
+
+    import_sdk()
+
     from toolhall.host.cli.signals import until_signalled
     from toolhall.host.gateway.clients import NAME, NAME_RULE, ClientEpisodes
     from toolhall.host.gateway.state import AppState, open_state

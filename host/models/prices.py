@@ -13,6 +13,7 @@ from toolhall.host.records.models import Listing, ModelSpec, Price, Tier
 if TYPE_CHECKING:
     from genai_prices.types import MatchLogic, ModelInfo, ModelPrice, Provider
 
+LIST = "genai-prices"
 SELLERS = {
     "openai": "openai",
     "openai-responses": "openai",
@@ -56,7 +57,7 @@ def listing(spec: ModelSpec) -> Listing | None:
     if is_proxy and name.startswith("gpt-oss"):
         return None
     prices = _todays_prices(model, seller, spec)
-    source = f"genai-prices {version('genai-prices')}, for {model.id} at {seller.name}"
+    source = f"{LIST} {version(LIST)}, for {model.id} at {seller.name}"
     source += ", at the dearest time of day" * (len(prices) > 1)
     source += ", taking the address for a proxy of it" * is_proxy
     dearest = max(prices, key=lambda price: price.output, default=None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -18,13 +19,19 @@ _JAVASCRIPT_LITERAL = re.compile(r"/\^.*/[dgimsuvy]*|/.*\$/[dgimsuvy]*")
 
 
 class ArgumentCheck:
-    def __init__(self, schema: JsonObject) -> None:
-        """Raises ValueError for a schema that cannot describe arguments."""
-        if schema.get("type", "object") not in ("object", ["object"]):
+    def __init__(self, schema: JsonObject, *, is_sound: bool = False) -> None:
+        """Raises ValueError for a schema that cannot describe arguments. A sound one is read at its first use."""
+        self._schema = schema
+        if not is_sound:
+            _ = self._validator
+
+    @cached_property
+    def _validator(self) -> "jsonschema_rs.Validator":
+        if self._schema.get("type", "object") not in ("object", ["object"]):
             raise ValueError("its input schema does not describe an object")
-        checked = rewritten(schema, _without_foreign_patterns)
+        checked = rewritten(self._schema, _without_foreign_patterns)
         try:
-            self._validator = jsonschema_rs.validator_for(checked, retriever=_refuse, validate_formats=False)
+            return jsonschema_rs.validator_for(checked, retriever=_refuse, validate_formats=False)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise ValueError(f"its input schema is invalid: {str(error).splitlines()[0][:200]}") from None
 

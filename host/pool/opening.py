@@ -13,6 +13,7 @@ from toolhall.host.pool.upstream.itself import is_itself
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.errors import InputError
 from toolhall.host.util.machine import allow_more_files
+from toolhall.host.util.sdk import import_sdk
 from toolhall.host.util.secrets import redact
 
 
@@ -58,6 +59,7 @@ async def open_pool(
         yield Pool(servers, failed=failed, only=only, options=checked, unprefixed=unprefixed)
         return
     # The protocol's types are slow to import, and a pool of bundled servers does not need them.
+    import_sdk()
     from toolhall.host.pool.upstream.starting import open_upstreams, rejoining, with_mounts
 
     checked = [*with_mounts(checked, outside.values())]

@@ -56,13 +56,16 @@ class Pool:
         offered = {(server, tool.local_name): tool for server, tools in self._offered.items() for tool in tools}
         usable = []
         outside = {name for name, server in self.servers.items() if not isinstance(server, Server)}
+        ours = {name for name, server in self.servers.items() if isinstance(server, Server) and server.is_ours}
         names = pool_names(list(offered), self.unprefixed, outside)
         for ((server, _), tool), name in zip(offered.items(), names, strict=True):
             if not self._keeps(name) and not self._keeps(server):
                 continue
             unchanged = (known := earlier.get(name)) is not None and known.input_schema is tool.input_schema
             try:
-                self.checks[name] = compiled[name] if unchanged else ArgumentCheck(tool.input_schema)
+                self.checks[name] = (
+                    compiled[name] if unchanged else ArgumentCheck(tool.input_schema, is_sound=server in ours)
+                )
             except ValueError as error:
                 self.problems.append(f"The tool {name} is set aside: {error}")
             else:

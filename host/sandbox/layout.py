@@ -7,8 +7,6 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-
 from toolhall.host.records.base import digest
 from toolhall.host.sandbox.copies import copy
 from toolhall.host.sandbox.spec import WORKSPACE, SandboxSpec
@@ -46,6 +44,8 @@ def owned(root: Path) -> Path:
     """The root, or a copy that this user owns, made once: a sandbox cannot change the files of another user."""
     if os.geteuid() in (0, root.stat().st_uid):
         return root
+    from filelock import FileLock
+
     own = scratch() / "sandboxes" / f"root-{digest(root)}"
     with FileLock(own.with_suffix(".lock")):
         if not own.exists():

@@ -1,25 +1,24 @@
 """The models of a study, by the names under which it refers to them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
 
 from toolhall.host.models import make_model
-from toolhall.host.models.prices import listing
+from toolhall.host.models.prices import LIST, listing
 from toolhall.host.models.providers import hide_secret_headers
 from toolhall.host.records.errors import InputError
-from toolhall.host.records.manifest import ModelRecord
+from toolhall.host.records.manifest import Manifest, ModelRecord
 from toolhall.host.records.models import Listing, Model, ModelSpec
 
 
 class ModelRegistry:
-    def __init__(
-        self, declared: Iterable[tuple[ModelSpec, str]], folder: Path, recorded: Mapping[str, ModelRecord] = {}
-    ) -> None:
+    def __init__(self, declared: Iterable[tuple[ModelSpec, str]], folder: Path, run: Manifest | None = None) -> None:
         """Each spec comes with the place where it was written. A provider's own file is found in `folder`.
 
-        A model keeps the list price that its run has `recorded`, whatever the list says by now.
+        A model keeps the list price that its `run` has recorded, whatever the list says by now.
         """
-        self._folder, self._recorded = folder, recorded
+        self._folder, self._run = folder, run or Manifest()
         self._declared: dict[str, tuple[ModelSpec, str]] = {}
         self._listed: dict[str, Listing | None] = {}
         self.used: dict[str, Model] = {}
@@ -56,7 +55,10 @@ class ModelRegistry:
         """Only what the spec leaves open."""
         if spec.price and spec.window:
             return None
-        before = self._recorded.get(spec.title)
+        before = self._run.models.get(spec.title)
+        # The list is slow to load, and would say again that it does not know a model of the user's own.
+        if before and before.stated == spec and spec.base_url and self._run.versions.get(LIST) == version(LIST):
+            return before.listed
         kept = before.listed if before and _billed_as(before.spec) == _billed_as(spec) else None
         if not (found := kept if kept and kept.price and not spec.price else listing(spec)):
             return None

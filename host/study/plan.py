@@ -14,6 +14,7 @@ from pathlib import Path
 from toolhall.host.agents import outside
 from toolhall.host.agents.command.spec import Command
 from toolhall.host.agents.context import ContextPolicy
+from toolhall.host.models.prices import LIST
 from toolhall.host.pool.bundled import Server
 from toolhall.host.pool.opening import open_pool
 from toolhall.host.pool.pool import Pool
@@ -164,7 +165,7 @@ class Plan:
                 for number, spec in enumerate(specs, 1)
             ),
             study.file.parent,
-            history.manifest.models,
+            history.manifest,
         )
         self.oversight = Oversight(
             pool,
@@ -256,7 +257,7 @@ class Plan:
         store.put_tasks(dict(pair for group in self.groups for pair in group.records.values()))
 
     def manifest(self, folder: Path) -> Manifest:
-        versions = {name: version(name) for name in ("toolhall", "mcp", "openai", "anthropic")}
+        versions = {name: version(name) for name in ("toolhall", "mcp", "openai", "anthropic", LIST)}
         return Manifest(
             title=self.settings.title or self.study.file.stem,
             description=self.settings.description,

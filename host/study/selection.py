@@ -260,7 +260,7 @@ def judges_of(run: Run, judge: ModelSpec | None) -> tuple[ModelRegistry, ModelSp
             judge = judge.model_copy(update={"label": f"{judge.title} (judge)"})
         known[judge.title] = judge
     folder = (run.folder / manifest.study_file).resolve().parent
-    return ModelRegistry(((spec, str(run.folder)) for spec in known.values()), folder, manifest.models), judge
+    return ModelRegistry(((spec, str(run.folder)) for spec in known.values()), folder, manifest), judge
 
 
 def limits_for(run: Run, registry: ModelRegistry) -> Limits:

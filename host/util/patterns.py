@@ -1,7 +1,8 @@
-"""A regular expression that a user wrote, checked when its file is read."""
+"""Regular expressions: a user's, checked when its file is read, and our own, compiled when they are needed."""
 
 import math
 import re
+from typing import cast
 
 LONGEST = 10_000
 MOST_REPEATS = 100_000
@@ -27,3 +28,17 @@ def checked_regex(pattern: str) -> str:
     except RecursionError:
         raise ValueError("the regular expression is nested too deeply") from None
     return pattern
+
+
+def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """As `re.compile`, for a module with many large patterns that most commands import and never use."""
+    return cast("re.Pattern[str]", _Uncompiled(pattern, flags))
+
+
+class _Uncompiled:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern, self._flags = pattern, flags
+
+    def __getattr__(self, name: str) -> object:
+        setattr(self, name, found := getattr(re.compile(self.pattern, self._flags), name))
+        return found

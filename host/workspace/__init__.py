@@ -16,7 +16,6 @@ from typing import Protocol, Self
 
 import anyio
 import anyio.to_thread
-from filelock import FileLock, Timeout
 
 from toolhall.host.records.base import digest
 from toolhall.host.records.errors import Denied, ToolError
@@ -189,6 +188,8 @@ def remove(folder: Path) -> None:
 @cache
 def scratch() -> Path:
     """This process's folder for workspaces. Those of hosts that were killed are swept when it is made."""
+    from filelock import FileLock, Timeout
+
     for held in Path(tempfile.gettempdir()).glob("toolhall-scratch-*/held"):
         with contextlib.suppress(Timeout, OSError), FileLock(held.with_name("lock"), timeout=0):
             remove(held.parent)

@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 import psutil
+
+from toolhall.host.util.places import cache_folder
 
 
 class WrongReply(Exception):
@@ -22,7 +23,7 @@ class WrongReply(Exception):
 
 def peer_python(name: str, *requirements: str) -> Path:
     """The interpreter of a cached environment that has these packages from PyPI, on our version of Python."""
-    folder = Path(os.environ.get("TOOLHALL_CACHE") or platformdirs.user_cache_dir("toolhall")) / "bench" / name
+    folder = cache_folder() / "bench" / name
     python, stamp = folder / "bin/python", folder / "installed"
     wanted = " ".join([sys.version, *requirements])
     if not (python.exists() and stamp.exists() and stamp.read_text() == wanted):
@@ -94,11 +95,15 @@ class Comparison:
             ratios, wording, target = [1 / ratio for ratio in ratios], "as much", f"at most {1 / self.target:g}"
         else:
             wording, target = "less", f"at least {self.target:g}"
-        ours, theirs = (f"{statistics.median(times) * 1e6:,.0f} us" for times in (self.ours, self.theirs))
+        ours, theirs = (_duration(statistics.median(times)) for times in (self.ours, self.theirs))
         return (
-            f"{self.work:28}{ours:>9}  {self.peer:16}{theirs:>10}  {statistics.median(ratios):5.1f} times {wording}"
+            f"{self.work:28}{ours:>9}  {self.peer:16}{theirs:>10}  {statistics.median(ratios):7,.2f} times {wording}"
             f" ({min(ratios):.1f} to {max(ratios):.1f}); {target}: {verdict}"
         )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e6:,.0f} us"
 
 
 def at_most(ratio: float, target: float) -> str:

@@ -7,7 +7,7 @@ from scripts.benchmarks import release
 from scripts.benchmarks.measuring import Comparison, WrongReply, cpu_seconds
 from scripts.benchmarks.starting import list_over_stdio, started
 
-ROUNDS = 7
+ROUNDS = 11
 ONE_TOOL = """
 from mcp.server.mcpserver import MCPServer
 

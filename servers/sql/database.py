@@ -10,8 +10,6 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock
-
 from toolhall.host.records.errors import ToolError
 from toolhall.host.workspace import Workspace
 from toolhall.host.workspace import files as disk
@@ -46,6 +44,8 @@ def reading(workspace: Workspace, name: str) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def changing(workspace: Workspace, name: str) -> Iterator[sqlite3.Connection]:
     """A copy in memory, which replaces the file if all goes well. A killed call leaves no journal to recover."""
+    from filelock import FileLock
+
     # Two changes at once would each start from the old file, and one would be lost.
     with (
         FileLock(workspace.lock_file),

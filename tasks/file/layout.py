@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
+from typing import TYPE_CHECKING
 
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.errors import InputError
@@ -13,13 +14,15 @@ from toolhall.tasks.file import names
 from toolhall.tasks.file.names import plain
 from toolhall.tasks.file.options import FileOptions
 from toolhall.tasks.file.rows import Row, Sheet, is_empty, listed, parts_of, refuse_slips, variable
-from toolhall.tasks.file.templates import Template
+
+if TYPE_CHECKING:
+    from toolhall.tasks.file.templates import Template
 
 
 class Layout:
     """toolhall's own names count row by row. Any other must be the same for the whole file."""
 
-    def __init__(self, sheet: Sheet, options: FileOptions, templates: dict[str, Template], place: str) -> None:
+    def __init__(self, sheet: Sheet, options: FileOptions, templates: "dict[str, Template]", place: str) -> None:
         self._sheet, self._place, self.templates = sheet, place, templates
         rows = [sheet.header, *sheet.rows] if sheet.header else sheet.rows
         self._shapes = {tuple(row.given): row for row in reversed(rows)}

@@ -3,16 +3,18 @@
 import re
 from typing import NamedTuple
 
-_TOKEN = re.compile(r"(?P<box>\\(?:boxed|fbox|framebox) ?\{)|\\[{}\\]|[{}]")
-_DELIMITER = re.compile(r"\\(?:text|q?quad|[()\[\],; ])|[$*{}]")
-_LISTED = re.compile(r"[\s,;/-]*(?:(?:and|和) *)?(?:\w{1,3} ?= *)?")
-_OFFERED = re.compile(
+from toolhall.host.util.patterns import lazy_pattern
+
+_TOKEN = lazy_pattern(r"(?P<box>\\(?:boxed|fbox|framebox) ?\{)|\\[{}\\]|[{}]")
+_DELIMITER = lazy_pattern(r"\\(?:text|q?quad|[()\[\],; ])|[$*{}]")
+_LISTED = lazy_pattern(r"[\s,;/-]*(?:(?:and|和) *)?(?:\w{1,3} ?= *)?")
+_OFFERED = lazy_pattern(
     r"\b(?:or|maybe|perhaps|possibly|alternatively|otherwise|(?:could|might|may) (?:also )?be)\b|或", re.IGNORECASE
 )
-_CORRECTED = re.compile(r"\b(?:no|not|wait|actually|rather|wrong|mistake|correction|so|thus|therefore)\b", re.I)
-_OR_BEFORE = re.compile(r"\d[\d.,]*[$*), ]{1,4}or[$*\\( ]{0,4}$")
-_OR_AFTER = re.compile(r"[$*\\), (]{1,8}or (?:maybe |perhaps |possibly )?[$*\\( ]{0,4}-?\d+(?:[.,/]\d+)*%?")
-_DENIED = re.compile(r"(?:\bnot|n't)(?: be)?[$*\\( ]{1,5}$")
+_CORRECTED = lazy_pattern(r"\b(?:no|not|wait|actually|rather|wrong|mistake|correction|so|thus|therefore)\b", re.I)
+_OR_BEFORE = lazy_pattern(r"\d[\d.,]*[$*), ]{1,4}or[$*\\( ]{0,4}$")
+_OR_AFTER = lazy_pattern(r"[$*\\), (]{1,8}or (?:maybe |perhaps |possibly )?[$*\\( ]{0,4}-?\d+(?:[.,/]\d+)*%?")
+_DENIED = lazy_pattern(r"(?:\bnot|n't)(?: be)?[$*\\( ]{1,5}$")
 _LONGEST_GAP = 80
 
 

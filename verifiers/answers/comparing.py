@@ -3,6 +3,7 @@
 import json
 import re
 
+from toolhall.host.util.patterns import lazy_pattern
 from toolhall.verifiers.answers import units
 from toolhall.verifiers.answers.finding import Found
 from toolhall.verifiers.answers.latex import LONGEST_FORMULA, as_words, has_words, is_formula, tidy
@@ -11,16 +12,16 @@ from toolhall.verifiers.answers.plain import normalise, same_words, unwrapped
 from toolhall.verifiers.answers.shapes import gold_number, is_code, is_product, kind_of
 from toolhall.verifiers.answers.symbolic import same_formula
 
-_SEPARATOR = re.compile(r"[,;\n、](?: ?and )?| and ")
-_BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) +", re.MULTILINE)
-_NUMBERS = re.compile(r"-?[\d./]+(?: ?, ?-?[\d./]+)+")
-_UNIT = re.compile(
+_SEPARATOR = lazy_pattern(r"[,;\n、](?: ?and )?| and ")
+_BULLET = lazy_pattern(r"^(?:[-*•]|\d{1,2}[.)]) +", re.MULTILINE)
+_NUMBERS = lazy_pattern(r"-?[\d./]+(?: ?, ?-?[\d./]+)+")
+_UNIT = lazy_pattern(
     r"(?<=\S) ?(?:\\text\{ ?([a-zA-Z/. ]+)\}(\^\{\d\})?|(°)|(?<=[\d}] )([a-z]{2,}(?: units)?)(\^\{\d\})?)$"
 )
-_CHANGES_IT = re.compile(r"\b(?:or|not|more|less|least|most|hundred|thousand|[mb]illion|dozen|squared|cubed|i)\b")
-_BASE = re.compile(r"\d_\{(\d+)\}")
-_JOINER = re.compile(r",? ?(?:\\text\{ ?(?:and|or) ?\}|\b(?:and|or)\b) ?|;")
-_ASSIGNMENT = re.compile(r"(^|, ?)[a-zA-Z] ?= ?")
+_CHANGES_IT = lazy_pattern(r"\b(?:or|not|more|less|least|most|hundred|thousand|[mb]illion|dozen|squared|cubed|i)\b")
+_BASE = lazy_pattern(r"\d_\{(\d+)\}")
+_JOINER = lazy_pattern(r",? ?(?:\\text\{ ?(?:and|or) ?\}|\b(?:and|or)\b) ?|;")
+_ASSIGNMENT = lazy_pattern(r"(^|, ?)[a-zA-Z] ?= ?")
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _MOST_ITEMS = 1000
 

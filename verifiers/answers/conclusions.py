@@ -4,49 +4,52 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
+from toolhall.host.util.patterns import lazy_pattern
 from toolhall.verifiers.answers import units
 from toolhall.verifiers.answers.latex import is_formula, tidy
 from toolhall.verifiers.answers.numbers import Amount, amounts, is_term, quantity, spelled
 
 _LONGEST_SENTENCE = 1000
 _QUESTION_CHARACTERS = 4000
-_ASIDE = re.compile(r" \((?:[^()]|\([^()]*\))*\)")
-_REASON = re.compile(r",? \b(?:because|since|as there|given that|assuming|which (?:is|means|was))\b| [—-] (?=[a-z]{2})")
-_CONSEQUENCE = re.compile(
+_ASIDE = lazy_pattern(r" \((?:[^()]|\([^()]*\))*\)")
+_REASON = lazy_pattern(
+    r",? \b(?:because|since|as there|given that|assuming|which (?:is|means|was))\b| [—-] (?=[a-z]{2})"
+)
+_CONSEQUENCE = lazy_pattern(
     r"\b(?:so|therefore|thus|hence|leaving|giving|making|for a total of)\b|^(?:Since|As|If|Because)\b.*?, "
 )
-_BOLD = re.compile(r"\*\*([^*]+)\*\*")
-_SPAN = re.compile(r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<!\\)\$((?:[^$\\]|\\.)+)\$(?!\d)")
-_EQUALS = re.compile(r"(?<![<>!])=|\\approx")
-_COPULA = re.compile(
+_BOLD = lazy_pattern(r"\*\*([^*]+)\*\*")
+_SPAN = lazy_pattern(r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<!\\)\$((?:[^$\\]|\\.)+)\$(?!\d)")
+_EQUALS = lazy_pattern(r"(?<![<>!])=|\\approx")
+_COPULA = lazy_pattern(
     r"(?:\b(?:is|are|was|were|be|equals?|equal to|total of|totals?|get|gives)|[:是为])"
     r"(?: (?:about|approximately|exactly))? ?$"
 )
-_ADJUNCT = re.compile(
+_ADJUNCT = lazy_pattern(
     r"\b(?:in|for|after|before|over|during|within|of|per|on|at|from|with|by|among|across|into|all|each|every|the|his"
     r"|her|their|those|these|first|last|next|to (?!be|pay|have)[a-z]+) $",
     re.IGNORECASE,
 )
-_OFFERS = re.compile(
+_OFFERS = lazy_pattern(
     r"\b(?:or|maybe|perhaps|possibly|either|alternatively|(?:could|might|may) (?:also )?be)\b|或", re.I
 )
-_DENIED = re.compile(
+_DENIED = lazy_pattern(
     r"(?:\b(?:not|never|cannot|no|instead of|rather than|except)|n't)(?: (?!is |are )\w+){0,2} $|不是$", re.I
 )
-_BOUND_BEFORE = re.compile(
+_BOUND_BEFORE = lazy_pattern(
     r"(?:\b(?:than|under|below|above|up to|between|nearly|almost|half(?: of)?|twice|double|root of"
     r"|times|plus|divided by)"
     r"|(?:^|\b(?:is|are|was|be|just|well) )over|超过|大于|小于|至少|不到|[<>]=?|\\[lgn]e) ?$",
     re.IGNORECASE,
 )
-_AT_LEAST = re.compile(r"\bat (?:least|most) $", re.IGNORECASE)
-_NEED = re.compile(r"\b(?:needs?|needed|must|should|can|to)\b")
-_BOUND_AFTER = re.compile(
+_AT_LEAST = lazy_pattern(r"\bat (?:least|most) $", re.IGNORECASE)
+_NEED = lazy_pattern(r"\b(?:needs?|needed|must|should|can|to)\b")
+_BOUND_AFTER = lazy_pattern(
     r",? ?(?:or (?:more|less|fewer|so|higher|lower)|and a (?:half|quarter)|at (?:least|most)\W*$|以上|以下)"
 )
-_OPERAND_BEFORE = re.compile(r"(?:[-+*/^_{]|\\[a-zA-Z]+|\d[.,:]|\d x) ?\(?$|[a-zA-Z]\(?$")
-_OPERAND_AFTER = re.compile(r"\)? ?(?:[+*/^_{}<>]|\\(?!approx)|- ?[\d$(]|- [a-z]\b|x \d|[.,:]\d)|!(?<=\d!)$|[-(]")
-_LISTED = re.compile(r"[,;]? ?(?:and |to |plus |[-和到] ?)?")
+_OPERAND_BEFORE = lazy_pattern(r"(?:[-+*/^_{]|\\[a-zA-Z]+|\d[.,:]|\d x) ?\(?$|[a-zA-Z]\(?$")
+_OPERAND_AFTER = lazy_pattern(r"\)? ?(?:[+*/^_{}<>]|\\(?!approx)|- ?[\d$(]|- [a-z]\b|x \d|[.,:]\d)|!(?<=\d!)$|[-(]")
+_LISTED = lazy_pattern(r"[,;]? ?(?:and |to |plus |[-和到] ?)?")
 
 
 def concluded_number(sentence: str, question: str = "") -> str:

@@ -5,15 +5,16 @@ import re
 from dataclasses import dataclass
 
 from toolhall.host.records.reasoning import without_reasoning
+from toolhall.host.util.patterns import lazy_pattern
 from toolhall.verifiers.answers.boxes import last_boxed
 from toolhall.verifiers.answers.labels import last_label, last_phrase
 
-_TAG = re.compile(r"<(/?)(?:final[_ -]?)?answer>|<\|(?:begin|(end))_of_box\|>", re.IGNORECASE)
-_UNCLOSED = re.compile(r"^ *<[^<>]+>\Z", re.MULTILINE)
-_OR = re.compile(r",?\s{0,4}or(?: maybe| perhaps)?\s{0,4}|, ")
-_END_TOKEN = re.compile(r"<\|(?:(?:begin|end)_of_solution|im_end|eot_id|endoftext)\|>|</s>")
+_TAG = lazy_pattern(r"<(/?)(?:final[_ -]?)?answer>|<\|(?:begin|(end))_of_box\|>", re.IGNORECASE)
+_UNCLOSED = lazy_pattern(r"^ *<[^<>]+>\Z", re.MULTILINE)
+_OR = lazy_pattern(r",?\s{0,4}or(?: maybe| perhaps)?\s{0,4}|, ")
+_END_TOKEN = lazy_pattern(r"<\|(?:(?:begin|end)_of_solution|im_end|eot_id|endoftext)\|>|</s>")
 _OTHER_ANSWER = r"(?:Or|Maybe|Perhaps|Alternatively|Actually|(?:It|That|This) (?:could|might|may) (?:also )?be)\b"
-_AFTERWORD = re.compile(
+_AFTERWORD = lazy_pattern(
     # A line that ends with a colon leads to the answer, and another answer belongs to this one.
     r"(?<![:\s])[ \t\r]*\n[ \t\r]*\n(?!Or\b)"
     r"|\n[*_]{0,3}(?i:explanation|confidence|reason|reasoning|note|sources?)[*_]{0,3}:"
@@ -23,18 +24,18 @@ _AFTERWORD = re.compile(
     re.MULTILINE,
 )
 _CHEER = " \t\r\n\u2705\u2714\u2713\ufe0f\u220e\u25a0\U0001f389\U0001f60a\U0001f44d"
-_RETRACTION = re.compile(
+_RETRACTION = lazy_pattern(
     r"(?:^|(?<=[.!?] )|(?<=\.\.\.))[*( ]{0,3}(?:(?:no|wait|oops|sorry|hmm?|but|actually)[,.!]? ){0,3}"
     r"(?:(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct))|I made an? (?:mistake|error)"
     r"|I was wrong|correction:|scratch that|(?:wait|actually),? no\b|no,? wait"
     r"|(?:actually|no|wait|sorry),? (?=it(?:'s| is| should be) \W{0,3}\d|\W{0,3}\d+\W{0,3}$))[,.!:;* ]{0,4}",
     re.IGNORECASE | re.MULTILINE,
 )
-_SECOND_THOUGHT = re.compile(
+_SECOND_THOUGHT = lazy_pattern(
     r"[\s$*.\\)\]]{0,12}((?:Or|Maybe|Perhaps|(?:But |Though )?[Ii]t (?:could|might|may) (?:also )?be),? "
     r"(?:maybe |perhaps |possibly )?(?:it(?:'s| is) |the answer is )?\W{0,3}(?:\d|[A-J]\b)[^\n]{0,80})"
 )
-_JSON_OPENING = re.compile(r"\{\s{0,40}\"")
+_JSON_OPENING = lazy_pattern(r"\{\s{0,40}\"")
 _JSON_KEYS = ("final_answer", "finalanswer", "final answer", "answer")
 _LONGEST_JSON = 20_000
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from toolhall.host.util.patterns import lazy_pattern
+
 _ENGLISH = r"(?:(?:the|my|our) )?(?:(?:final|exact|correct|short|best|right|numerical) ){0,2}answer(?:\(s\)|s)?"
 _FOREIGN = (
     r"(?:(?:la|a|die) )?(?:réponse|respuesta|resposta|risposta)(?: finale?| correcte| correcta)?"
@@ -14,7 +16,7 @@ _START = r"(?:^|(?<=[.!?,;] )|(?<=[。\uff0c]))(?:[^\w\n]|_){0,12}?(?:\d{1,2}[.)
 _LINK = r"(?:(?:so|thus|hence|therefore|and|here is|here's|step \d{1,2}:) )?"
 _COLON = r"[*_ ]{0,4}[:\uff1a](?:[*_]{1,3}(?=\s|$))?"
 
-_LABEL = re.compile(
+_LABEL = lazy_pattern(
     rf"{_START}{_LINK}(?:{_ENGLISH}(?: is)?|final result|ans|{_FOREIGN})(?:{_COLON}| ?=)"
     rf"|(?:{_EAST_ASIAN})[是为為]?{_COLON}|【答案】"
     rf"|\\text(?:bf)?\{{{_ENGLISH}(?:: ?\}}|\}}:)"
@@ -25,7 +27,7 @@ _LABEL = re.compile(
     r"|^A:(?= [-$]{0,2}\.?\d[^\n]{0,80}\s{0,9}\Z)",
     re.IGNORECASE | re.MULTILINE,
 )
-_PHRASE = re.compile(
+_PHRASE = lazy_pattern(
     r"\b(?:(?:(?:the|my|our) (?:\w{1,12} )?|final |correct )answer(?: choice)?(?: to (?:the|this|your) \w{1,12})?"
     r"|(?:correct|best|right) (?:option|choice))[*_]{0,2} (?:is|would be|should be|must be|will be)\b"
     r"(?:,? (?:therefore|thus|then|indeed|simply|actually|still)\b,?)?"
@@ -34,18 +36,20 @@ _PHRASE = re.compile(
     r"|答案(?:应该|应)?[是为為]|(?:故|所以|因此|应)选(?:择)?[:\uff1a]?|答えは|정답은",
     re.IGNORECASE,
 )
-_SUPPOSED = re.compile(
+_SUPPOSED = lazy_pattern(
     r"\b(?:if|whether|maybe|perhaps|suppose|assume|assuming|unless|not sure|n't think|doubt|say|says|claims?|wonder)\b"
     r"[^.!?,\n]*$",
     re.IGNORECASE,
 )
-_ABOUT_THE_ANSWER = re.compile(
+_ABOUT_THE_ANSWER = lazy_pattern(
     r" (?:not|also|correct|right|wrong|incorrect|consistent|reasonable|valid|based|in|on|that|because|given|obtained"
     r"|found|derived|calculated|rounded|expressed|supported|confirmed|verified|accurate|unique|an? (?:\w+ )?"
     r"(?:integer|number|fraction)|as follows|below|above|to|expected|supposed|already|the same)\b"
 )
-_WORKING = re.compile(r"[\s*]{0,9}(?:Let's|Let us|Let me|First,|Step 1|To (?:find|solve|determine|calculate)|We need)")
-_LOWER_CASE_WORDS = re.compile(r" [a-z]{2,} [a-z]")
+_WORKING = lazy_pattern(
+    r"[\s*]{0,9}(?:Let's|Let us|Let me|First,|Step 1|To (?:find|solve|determine|calculate)|We need)"
+)
+_LOWER_CASE_WORDS = lazy_pattern(r" [a-z]{2,} [a-z]")
 
 
 def last_label(text: str) -> re.Match[str] | None:

@@ -2,6 +2,7 @@
 
 import re
 
+from toolhall.host.util.patterns import lazy_pattern
 from toolhall.verifiers.answers.boxes import unboxed
 from toolhall.verifiers.answers.plain import unwrapped
 
@@ -33,13 +34,13 @@ _REWRITES = [
     )
 ]
 # Dollars around a formula, and not those of two prices: the closing one has no digit after it.
-_DOLLARS = re.compile(r"\$\$|(?<!\\)\$((?:[^$\n\\]|\\.){1,300})\$(?!\d)")
-_TEXT = re.compile(r"\\text\{([^{}]*)\}")
-_COMMAND = re.compile(r"\\(?:text|begin|end|operatorname)\{[^{}]*\}|\\[a-zA-Z]+")
-_WORD = re.compile(r"[^\W\d_]{4,}|\b(?:is|the|are|was|not|for|to|of|it|so|be|has|if|in)\b|[\u3040-\ud7af]", re.I)
-_NOTATION = re.compile(r"\\[a-zA-Z{]|[\w)}]\^|\d_\{|[\w)] ?[=<>]=? ?[-\w(]")
-_ALGEBRA = re.compile(r"[-+(\[{ ]*[\da-z.][-+*/()\[\]{},!\da-z. ]*(?<=[\da-z)\]}!])")
-_OPERATION = re.compile(
+_DOLLARS = lazy_pattern(r"\$\$|(?<!\\)\$((?:[^$\n\\]|\\.){1,300})\$(?!\d)")
+_TEXT = lazy_pattern(r"\\text\{([^{}]*)\}")
+_COMMAND = lazy_pattern(r"\\(?:text|begin|end|operatorname)\{[^{}]*\}|\\[a-zA-Z]+")
+_WORD = lazy_pattern(r"[^\W\d_]{4,}|\b(?:is|the|are|was|not|for|to|of|it|so|be|has|if|in)\b|[\u3040-\ud7af]", re.I)
+_NOTATION = lazy_pattern(r"\\[a-zA-Z{]|[\w)}]\^|\d_\{|[\w)] ?[=<>]=? ?[-\w(]")
+_ALGEBRA = lazy_pattern(r"[-+(\[{ ]*[\da-z.][-+*/()\[\]{},!\da-z. ]*(?<=[\da-z)\]}!])")
+_OPERATION = lazy_pattern(
     r"[\w)] ?[+*] ?[\w(]|[\w)] [-/] [\w(]|\d[a-z](?![a-z])|[a-z)][-/][\d(]|\d[-/][a-z(]|^-[a-z]$|[(\[{].*,|\w\("
 )
 LONGEST_FORMULA = 1000

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from toolhall.host.util.patterns import lazy_pattern
 from toolhall.verifiers.answers import units
 from toolhall.verifiers.answers.latex import as_words, tidy
 
@@ -29,7 +30,7 @@ _DIGITS = (
     r"(?:(?:[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3}|(?: \d{3})+)(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
     r"(?:[eE][+-]?\d{1,3}(?!\d))?"
 )
-_AMOUNT = re.compile(
+_AMOUNT = lazy_pattern(
     r"(?P<sign>(?<![\w)}])(?<![\w)}] )- ?|(?<![\w)}])-|\b(?i:minus|negative) |^\+)?"
     r"(?:(?P<currency>[$€£¥₹]|\b(?:USD|EUR|GBP|INR|Rs))\.? ?(?P<late_sign>-)?)??"
     rf"(?:(?:(?P<whole>\d{{1,9}}) (?=\d{{1,9}}/\d))?(?P<above>{_DIGITS})(?: ?/ ?(?P<below>{_DIGITS}))?"
@@ -37,11 +38,11 @@ _AMOUNT = re.compile(
     r"(?: ?(?:\\times|\\cdot|x|\*) ?10\^\{(?P<power>-?\d{1,3})\})?"
     rf"(?P<scales>(?: ?(?i:{_SCALE})){{0,2}})"
 )
-_FRACTION = re.compile(r"\\frac\{ ?(-?) ?(\d+) ?\} ?\{ ?(\d+) ?\}")
-_ANY_NUMBER = re.compile(r"[^\x00-/:-\x7f]|\b(?:" + "|".join(_WORDS) + r")\b", re.IGNORECASE)
-_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
-_DECIMAL_COMMA = re.compile(r"^(\D{0,3}\d{1,3}(?:\.\d{3})*|\D{0,3}\d+),(\d{1,2})(?=\D*$)")
-_LEAD = re.compile(r"(?:([a-zA-Z]) ?= ?)?(?:(?i:about|approximately|approx\.?|roughly|exactly) |~ ?|\\approx ?)?")
+_FRACTION = lazy_pattern(r"\\frac\{ ?(-?) ?(\d+) ?\} ?\{ ?(\d+) ?\}")
+_ANY_NUMBER = lazy_pattern(r"[^\x00-/:-\x7f]|\b(?:" + "|".join(_WORDS) + r")\b", re.IGNORECASE)
+_OTHER_DIGIT = lazy_pattern(r"(?![0-9])\d")
+_DECIMAL_COMMA = lazy_pattern(r"^(\D{0,3}\d{1,3}(?:\.\d{3})*|\D{0,3}\d+),(\d{1,2})(?=\D*$)")
+_LEAD = lazy_pattern(r"(?:([a-zA-Z]) ?= ?)?(?:(?i:about|approximately|approx\.?|roughly|exactly) |~ ?|\\approx ?)?")
 
 
 @dataclass(frozen=True)

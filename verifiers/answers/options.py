@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from toolhall.host.util.patterns import lazy_pattern
 from toolhall.verifiers.answers.comparing import same_by_shape
 from toolhall.verifiers.answers.conclusions import concluded_formula, concluded_number, predicate
 from toolhall.verifiers.answers.finding import Found
@@ -14,24 +15,26 @@ from toolhall.verifiers.answers.statements import closing, opening, sentences
 
 _NAMED = r"(?i:(?:the )?(?:options?|choices?|letter)|选项|选)[ :]{0,2}"
 _ONE = r"[(\[]? ?[A-Z] ?[)\]]?"
-_LETTERS = re.compile(
+_LETTERS = lazy_pattern(
     rf"(?:{_NAMED}|(?i:both ))?({_ONE}(?:(?:,? and |[,;、&和 ] ?)?{_ONE}){{0,9}})(?:です|입니다|选项)?"
 )
-_SMALL_LETTER = re.compile(rf"(?:{_NAMED})?\(?([a-z])\)?")
-_LETTER_FIRST = re.compile(
+_SMALL_LETTER = lazy_pattern(rf"(?:{_NAMED})?\(?([a-z])\)?")
+_LETTER_FIRST = lazy_pattern(
     rf"(?:{_NAMED})?(?:[(\[] ?([A-Za-z]) ?[)\]]|([A-Za-z])\)|([A-Z])(?:[.:,、]| [-—]|(?= \(| because| since| as )))(.*)"
 )
-_MENTION = re.compile(
+_MENTION = lazy_pattern(
     rf"(?<![\w)])\(([A-Z])\)|{_NAMED}\(?([A-Z])(?![A-Za-z])"
     r"|(?:\b(?:is|be|choose|pick|select|with)|:) ([A-Z])(?:$|[.,):])"
     r"|\b([A-Z]) is (?:the )?(?:correct|right|best|answer)|(?<![\w(])(?<![-+*/] )([A-Z])\) "
 )
-_OFFERED = re.compile(
+_OFFERED = lazy_pattern(
     rf"(?i:\b(?:or|maybe|perhaps|possibly|either|(?:could|might|may) (?:also )?be)\b|^\W*and\b|或)"
     rf",? ?(?:{_NAMED})?\(?([A-Z])\b"
     r"|\b([A-Z])\)? (?:is also|(?:could|might|may) (?:also )?be)"
 )
-_REJECTS = re.compile(r"\b(?:not|incorrect|wrong|false|neither|eliminat\w+|rules? out|ruled out|except|tempting)\b|n't")
+_REJECTS = lazy_pattern(
+    r"\b(?:not|incorrect|wrong|false|neither|eliminat\w+|rules? out|ruled out|except|tempting)\b|n't"
+)
 _LONGEST = 2000
 
 

@@ -4,17 +4,19 @@ import re
 import unicodedata
 from decimal import Decimal
 
-_WRAPPED = re.compile(
+from toolhall.host.util.patterns import lazy_pattern
+
+_WRAPPED = lazy_pattern(
     r"```(?:\w*\n)?(.+)```|\\(?:text|textbf|mathrm|mathbf)\{([^{}]+)\}|\\\((.+)\\\)|\\\[(.+)\\\]"
     r"|\*(.+)\*|`([^`]+)`|\$\$([^$]+)\$\$|\$([^$]+)\$|\"([^\"]+)\"|'([^']+)'"
     # `__init__` is a name, not emphasis.
     r"|(?!__[a-z]+__$)_(.+)_|(.+)(?<!\.)[.\u3002]",
     re.DOTALL,
 )
-_BOLD = re.compile(r"(?<![\w*)])\*\*([^*\n]+)\*\*(?![\w*(])")
-_SUPERSCRIPTS = re.compile("[\u2070\u00b9\u00b2\u00b3\u2074-\u207b]+")
-_VULGAR_FRACTION = re.compile("(?<=\\d)[\u00bc-\u00be\u2150-\u215e]")
-_GROUP_MARK = re.compile(r"(?<=\d)(?:[\u2009\u202f]|\{,\}|\\,)(?=\d{3}(?!\d))")
+_BOLD = lazy_pattern(r"(?<![\w*)])\*\*([^*\n]+)\*\*(?![\w*(])")
+_SUPERSCRIPTS = lazy_pattern("[\u2070\u00b9\u00b2\u00b3\u2074-\u207b]+")
+_VULGAR_FRACTION = lazy_pattern("(?<=\\d)[\u00bc-\u00be\u2150-\u215e]")
+_GROUP_MARK = lazy_pattern(r"(?<=\d)(?:[\u2009\u202f]|\{,\}|\\,)(?=\d{3}(?!\d))")
 _PLAIN_MARKS = str.maketrans(
     dict.fromkeys("\u2212\u2010\u2013", "-")
     | dict.fromkeys("\u2018\u2019", "'")
@@ -22,17 +24,17 @@ _PLAIN_MARKS = str.maketrans(
     | dict.fromkeys("\u200b\ufeff\u00ad", "")
     | {"\u2044": "/"}
 )
-_NUMBER = re.compile(
+_NUMBER = lazy_pattern(
     r"[+-]?(?!0\d)(?:(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:e[+-]?\d{1,3}(?!\d))?", re.ASCII
 )
-_ACCENT = re.compile("(?<=[a-z\u03b1-\u03c9])[\u0300-\u036f]+")
+_ACCENT = lazy_pattern("(?<=[a-z\u03b1-\u03c9])[\u0300-\u036f]+")
 _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i", "&": " and "})
-_SILENT = re.compile(r"'|\.(?!\d)|(?<=[a-z])\.")
+_SILENT = lazy_pattern(r"'|\.(?!\d)|(?<=[a-z])\.")
 # What stays says something: C++, C#, A-, -5, 1.5, 2:30, 5!.
-_PUNCTUATION = re.compile(
+_PUNCTUATION = lazy_pattern(
     r"[\"()\[\]{};?«»„¿¡、。「」《》·—]|(?<!\d)[,:/!]|[,:/](?!\d)|(?<=[^\W\d])-(?=\w)|(?<=\d)-(?=[^\W\d])| - "
 )
-_ARTICLE = re.compile(r"^(?:the|an?) (?!and |or )")
+_ARTICLE = lazy_pattern(r"^(?:the|an?) (?!and |or )")
 
 
 def unwrapped(answer: str) -> str:

@@ -2,18 +2,19 @@
 
 import re
 
+from toolhall.host.util.patterns import lazy_pattern
 from toolhall.verifiers.answers import units
 from toolhall.verifiers.answers.latex import as_words, is_formula, tidy
 from toolhall.verifiers.answers.numbers import Amount, quantity
 from toolhall.verifiers.answers.plain import unwrapped
 
-_LETTER = re.compile(r"[A-J]|\([A-J]\)")
+_LETTER = lazy_pattern(r"[A-J]|\([A-J]\)")
 # These two settle most gold answers without reading them closely.
-_NAME = re.compile(r"(?=.*[A-Za-z]{4})[\w ,.'&:-]+", re.ASCII)
-_COMMAND = re.compile(r"\\(?:sqrt|pi|infty|begin)\b")
-_DELIMITED = re.compile(r"\$[^$]+\$\.?|\\\(.+\\\)\.?")
-_PRODUCT = re.compile(r"[^a-zA-Z]*\d( ?([a-zA-Z]{1,2}))")
-_SPACED_PRODUCT = re.compile(r"[^a-zA-Z]*\d ?[a-zA-Z](?:\^\S+)?\$?")
+_NAME = lazy_pattern(r"(?=.*[A-Za-z]{4})[\w ,.'&:-]+", re.ASCII)
+_COMMAND = lazy_pattern(r"\\(?:sqrt|pi|infty|begin)\b")
+_DELIMITED = lazy_pattern(r"\$[^$]+\$\.?|\\\(.+\\\)\.?")
+_PRODUCT = lazy_pattern(r"[^a-zA-Z]*\d( ?([a-zA-Z]{1,2}))")
+_SPACED_PRODUCT = lazy_pattern(r"[^a-zA-Z]*\d ?[a-zA-Z](?:\^\S+)?\$?")
 
 
 def kind_of(gold: str) -> str:

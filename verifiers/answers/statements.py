@@ -2,24 +2,26 @@
 
 import re
 
-_BREAK = re.compile(
+from toolhall.host.util.patterns import lazy_pattern
+
+_BREAK = lazy_pattern(
     r"(?:(?<=[.!?])|(?<=[.!?]\*\*))(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|Rs|vs)\.)(?<!\bMrs\.) +(?=[A-Z*(])"
     r"|(?<=[。\uff01\uff1f])|\n"
 )
-_DISPLAY = re.compile(r"\\\[(?:(?!\\\[).){1,600}?\\\]|\$\$[^$]{1,600}\$\$", re.DOTALL)
-_LEADS_ON = re.compile(r"(:\**|\b(?:is|are|be|equals)|=) ?\n\s*")
-_CALCULATOR = re.compile(r"<<[^<>]{0,200}>>")
-_BULLET = re.compile(r"^(?:[-*•>]|#{1,6}|\d{1,2}[.)]) +")
-_COURTESY = re.compile(
+_DISPLAY = lazy_pattern(r"\\\[(?:(?!\\\[).){1,600}?\\\]|\$\$[^$]{1,600}\$\$", re.DOTALL)
+_LEADS_ON = lazy_pattern(r"(:\**|\b(?:is|are|be|equals)|=) ?\n\s*")
+_CALCULATOR = lazy_pattern(r"<<[^<>]{0,200}>>")
+_BULLET = lazy_pattern(r"^(?:[-*•>]|#{1,6}|\d{1,2}[.)]) +")
+_COURTESY = lazy_pattern(
     r"\W*(?:let me know|(?:I )?hope|feel free|please|if you|would you|do you|is there anything|thank|happy|good luck"
     r"|done\W*$|that's (?:it|all)|q\.?e\.?d|everything (?:checks out|seems to add up)[^\d]*$"
     r"|(?:(?:so|yes),? )?(?:I think |I believe )?(?:that|this)(?:'s| is) (?:the|my|our) (?:\w+ )?answer\W*$)|\W*$",
     re.IGNORECASE,
 )
-_REMARK = re.compile(
+_REMARK = lazy_pattern(
     r"\W*(?:(?:double[- ])?check\b|verif|note\b|this (?:matches|checks|confirms|makes sense)|\()", re.I
 )
-_UNSETTLED = re.compile(
+_UNSETTLED = lazy_pattern(
     r"\b(?:maybe|perhaps|possibly|might|(?:may|could) (?:also )?be|not (?:\w+ )?(?:sure|certain)|unsure|unclear|guess"
     r"|(?:I|we) (?:can ?not|can't|could ?not|couldn't|do not|don't|give up|am stuck)|I'm stuck|unable|impossible"
     r"|(?:cannot|can't) be|(?:not enough|insufficient|more) information|sorry|wait|hmm|whether|suppose|assume"
@@ -30,11 +32,11 @@ _UNSETTLED = re.compile(
     r"|[?\uff1f]\W*$|无法|不确定|可能",
     re.IGNORECASE,
 )
-_BROKEN_OFF = re.compile(
+_BROKEN_OFF = lazy_pattern(
     r"(?:[-+/=,:(\u00d7{\\]| \*|\.\.\.|…|\b(?:the|a|an|and|or|of|to|by|is|are|so|then|which|that|with|for|in|from|but"
     r"|plus|minus|times|she|he|we|they|has|have))$"
 )
-_ANOTHER = re.compile(
+_ANOTHER = lazy_pattern(
     r"^\W*(?:or|maybe|perhaps|possibly|alternatively|actually|no|wait)\b|\b(?:could|might|may) (?:also )?be\b"
     r"|\balso (?:possible|correct|right)\b",
     re.IGNORECASE,

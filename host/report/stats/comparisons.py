@@ -8,7 +8,6 @@ from math import sqrt
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
 from toolhall.host.records.manifest import CONDITION, STRATEGY, Cell
 from toolhall.host.report.schema import Comparison, Estimate
@@ -48,6 +47,8 @@ def paired(differences: Floats, level: float) -> Estimate:
 
     Those keep it from being too narrow where few tasks differ, or none.
     """
+    from scipy.special import stdtrit
+
     value, count = float(differences.mean()), len(differences) + 2
     centre = differences.sum() / count
     error = sqrt(((differences**2).sum() + 1 - count * centre**2) / (count - 1) / count)

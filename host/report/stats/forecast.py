@@ -6,7 +6,7 @@ Tasks that were solved stay solved. The fit only says how many of the others a f
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betaln, expit
+from numpy.typing import NDArray
 
 from toolhall.host.report.schema import Estimate
 from toolhall.host.report.stats.rows import Row, usual_k
@@ -15,8 +15,8 @@ REACH = 4
 """The forecast goes up to so many times K."""
 DRAWS = 400
 # The beta distributions that are tried: by their mean, and by how alike the tasks are.
-_MEANS, _SIZES = (grid.ravel() for grid in np.meshgrid(expit(np.linspace(-7, 7, 71)), np.geomspace(0.02, 200, 41)))
-_A, _B = _MEANS * _SIZES, (1 - _MEANS) * _SIZES
+_ODDS, _SIZES = (grid.ravel() for grid in np.meshgrid(np.exp(np.linspace(-7, 7, 71)), np.geomspace(0.02, 200, 41)))
+_A, _B = _SIZES * _ODDS / (1 + _ODDS), _SIZES / (1 + _ODDS)
 
 
 def forecast(rows: Sequence[Row]) -> dict[str, Estimate]:
@@ -28,15 +28,21 @@ def forecast(rows: Sequence[Row]) -> dict[str, Estimate]:
 
 def extend(passes: Sequence[int], k: int) -> dict[str, Estimate]:
     """From each task's passes in k attempts."""
-    counts, possible = np.bincount(passes, minlength=k + 1), np.arange(k + 1)[:, None]
-    likelihoods = betaln(_A + possible, _B + k - possible) - betaln(_A, _B)
+    counts = np.bincount(passes, minlength=k + 1)
+    likelihoods = _log_rising(_A, k) + _log_rising(_B, k)[::-1] - _log_rising(_A + _B, k)[-1]
     # A Bayesian bootstrap with one further task of any kind, so that a count which no task had is not ruled out.
     shares = np.vstack([counts / len(passes), np.random.default_rng(0).dirichlet(counts + 1 / (k + 1), DRAWS)])
     best = (shares @ likelihoods).argmax(axis=1)
     a, b, further = _A[best], _B[best], np.arange(k + 1, REACH * k + 1)
-    scores = 1 - shares[:, 0] * np.exp(betaln(a, b + further[:, None]) - betaln(a, b + k))
+    still_unsolved = _log_rising(b + k, len(further)) - _log_rising(a + b + k, len(further))
+    scores = 1 - shares[:, 0] * np.exp(still_unsolved[1:])
     lows, highs = np.quantile(scores[:, 1:], [0.025, 0.975], axis=1)
     return {
         str(at): Estimate(value=value, low=min(low, value), high=max(high, value), method="forecast")
         for at, value, low, high in zip(further, scores[:, 0].round(9), lows.round(9), highs.round(9), strict=True)
     }
+
+
+def _log_rising(starts: NDArray[np.float64], most: int) -> NDArray[np.float64]:
+    """Row n is the logarithm of x (x + 1) ... (x + n - 1), for each x and for n from 0 to `most`."""
+    return np.vstack([np.zeros_like(starts), np.log(starts + np.arange(most)[:, None]).cumsum(axis=0)])
