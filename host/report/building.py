@@ -98,14 +98,16 @@ def _cell(
     run: Run, cell: Cell, rows: Sequence[Row], prices: Prices, labels: Mapping[int, Label], outlays: list[Outlay]
 ) -> CellReport:
     attempts = [one for row in rows for one in row.attempts]
-    independent = [one for one in attempts if one.independent]
-    swept = sum(one.budget is not None for one in attempts)
+    independent = [one for row in rows for one in row.independent]
+    swept = sum(one.budget is not None for one in attempts) if len(attempts) > len(independent) else 0
+    outcomes = outcomes_of(attempts)
     continuous = cell.continuous or is_continuous(rows)
-    measured = [one.usage.tokens for one in independent if one.is_measured]
+    measured = [tokens for one in independent if (tokens := one.usage.tokens) or one.is_measured]
     counted = any(one.calls or one.tools is not None for one in independent)
     faults: Counter[str] = Counter()
     for one in independent:
-        faults.update(one.faults)
+        if one.faults:
+            faults.update(one.faults)
     budgets, ceiling = sweep(rows)
     oracle = parallel.curve(rows, estimators.best_of if continuous else estimators.pass_at)
     return CellReport(
@@ -119,8 +121,8 @@ def _cell(
         skipped=cell.skipped,
         progress=progress_of(cell, rows),
         attempts=Counts(independent=len(independent), sweep=swept, forked=len(attempts) - len(independent) - swept),
-        outcomes=outcomes_of(attempts),
-        errors=sum(one.outcome in ERRORS for one in attempts),
+        outcomes=outcomes,
+        errors=sum(count for outcome, count in outcomes.items() if outcome in ERRORS),
         restarts=sum(one.restarted for one in attempts),
         cut_replies=sum(map(cut_replies, rows)),
         suspect_grades=[row.task.id for row in rows if is_suspect(row, run)],
@@ -138,7 +140,7 @@ def _cell(
         tokens_per_attempt=fmean(measured) if any(measured) else None,
         calls=sum(one.calls for one in independent) if counted or not independent else None,
         foreign_share=_foreign_share(rows),
-        unfound=parallel.average(rows, lambda one: nan if one.unfound is None else float(one.unfound)),
+        unfound=_unfound(rows),
         faults=dict(sorted(faults.items())),
         reliability=reliability(cell, rows, labels),
         estimated_requests=sum(one.usage.estimated_requests for one in attempts),
@@ -196,6 +198,12 @@ def _ratio(rows: Sequence[Row], wanted: Ratio) -> Estimate | None:
             pairs.append(np.mean(known, axis=0))
     table = np.array(pairs).reshape(-1, 2)
     return ratio(table[:, 0] * wanted.scale, table[:, 1], None)
+
+
+def _unfound(rows: Sequence[Row]) -> Score | None:
+    if all(one.unfound is None for row in rows for one in row.independent):
+        return None
+    return parallel.average(rows, lambda one: nan if one.unfound is None else float(one.unfound))
 
 
 def _foreign_share(rows: Sequence[Row]) -> Estimate | None:

@@ -20,10 +20,7 @@ from toolhall.host.store import database
 
 R = TypeVar("R", bound=Record)
 
-_LATEST = """
-SELECT iif(json_valid(body), json_set(body, '$.id', max(id)), '') FROM attempts
-WHERE series = ? GROUP BY budget, number ORDER BY budget, number
-"""
+_LATEST = "SELECT body, max(id) FROM attempts WHERE series = ? GROUP BY budget, number ORDER BY budget, number"
 
 _SAME = """
 SELECT old.body FROM attempts one JOIN attempts old USING (series, budget, number, last_message)
@@ -70,7 +67,8 @@ class Run:
 
     def latest(self, series: str) -> list[Attempt]:
         """The newest record of each attempt in a series, whichever grader it met."""
-        return [self._parse(Attempt, body) for (body,) in self._rows(_LATEST, series)]
+        # Its id is added to the text, since a record cannot be changed and a copy costs more than reading it.
+        return [self._parse(Attempt, f'{str(body)[:-1]},"id":{key}}}') for body, key in self._rows(_LATEST, series)]
 
     def graded_by(self, attempt: Attempt, grader: str) -> Attempt | None:
         """The newest record of this very attempt to which that grader gave a grade."""

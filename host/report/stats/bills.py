@@ -15,14 +15,14 @@ Prices = Mapping[str, Price | None]
 
 def mean_bill(row: Row, attempts: Sequence[Attempt], prices: Prices) -> Bill:
     """Of one of these attempts, with each model at its own price."""
-    if not (attempts and all(one.is_measured for one in attempts)):
-        return np.full(2, nan)
-    tokens, cost = 0, 0.0
+    tokens, cost, agent = 0, 0.0, row.cell.model
     for one in attempts:
-        for title, usage in one.usage_by_model(row.cell.model).items():
+        if not one.is_measured:
+            return np.full(2, nan)
+        for title, usage in one.usage_by_model(agent).items():
             tokens += usage.tokens
             cost += cost_of(usage, prices.get(title))
-    return np.array([tokens / len(attempts), cost / len(attempts)])
+    return np.array([tokens / len(attempts), cost / len(attempts)]) if attempts else np.full(2, nan)
 
 
 def parts_of(row: Row, label: str) -> list[str]:

@@ -46,6 +46,11 @@ def pass_hat(scores: Sequence[float]) -> Floats:
 
 
 def best_of(scores: Sequence[float]) -> Floats:
+    return _best_of(tuple(sorted(scores)))
+
+
+@lru_cache(maxsize=1024)
+def _best_of(scores: tuple[float, ...]) -> Floats:
     return _by_merit(scores, scores)
 
 
