@@ -17,6 +17,7 @@ from toolhall.host.models.local.catalog import Weights
 from toolhall.host.models.local.child import running
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.errors import ContextOverflow, ModelError, RunError
+from toolhall.host.util.concurrency import gather
 
 REPLY_COST = 250
 """Writing a short reply takes about as long as reading this many characters."""
@@ -124,7 +125,7 @@ async def open_engine(weights: Weights, window: int) -> AsyncIterator[Engine]:
     # A server's threads spin while they wait for each other, so it gets a second only where cores are to spare.
     threads = max(1, min(4, cores // (2 * copies)))
     async with AsyncExitStack() as stack:
-        servers = [await stack.enter_async_context(serving(path, window, threads)) for _ in range(copies)]
+        servers = await gather(stack.enter_async_context, [serving(path, window, threads) for _ in range(copies)])
         session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(force_close=True), timeout=aiohttp.ClientTimeout(total=None)
         )
