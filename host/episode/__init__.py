@@ -15,6 +15,7 @@ from pydantic import Field
 
 from toolhall.host.oversight.live import CUT_SHORT
 from toolhall.host.oversight.spent import Spent
+from toolhall.host.pool.bundled import Server
 from toolhall.host.pool.cap import cap
 from toolhall.host.pool.host_tools import host_tools
 from toolhall.host.pool.pool import HOW_TO_FORK, Pool
@@ -263,10 +264,13 @@ class Episode:
                     return ToolResult.of(f"Invalid arguments for {tool.name}: {problem}", "arguments")
                 if pool.may_write(tool):
                     _REACHED.set(self.reach.setdefault(tool.name, set()))
-                # A timer costs as much as a quick call, so it is set only once the call has given way.
-                loop = asyncio.get_running_loop()
-                loop.call_soon(setattr, deadline, "deadline", loop.time() + seconds)
-                return await pool.servers[tool.server].call(self, tool, arguments, progress)
+                server, loop = pool.servers[tool.server], asyncio.get_running_loop()
+                if isinstance(server, Server):
+                    # Most such calls never give way, and a timer would cost as much as they do.
+                    loop.call_soon(setattr, deadline, "deadline", loop.time() + seconds)
+                else:
+                    deadline.deadline = loop.time() + seconds
+                return await server.call(self, tool, arguments, progress)
         except ToolError as error:
             return _machine_failure(error) or ToolResult.of(
                 str(error), "denied" if isinstance(error, Denied) else "tool"

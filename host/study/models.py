@@ -57,8 +57,9 @@ class ModelRegistry:
             return None
         before = self._run.models.get(spec.title)
         # The list is slow to load, and would say again that it does not know a model of the user's own.
-        if before and before.stated == spec and spec.base_url and self._run.versions.get(LIST) == version(LIST):
-            return before.listed
+        is_unknown = before and before.listed is None and before.spec == spec and spec.base_url
+        if is_unknown and self._run.versions.get(LIST) == version(LIST):
+            return None
         kept = before.listed if before and _billed_as(before.spec) == _billed_as(spec) else None
         if not (found := kept if kept and kept.price and not spec.price else listing(spec)):
             return None
