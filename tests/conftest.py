@@ -6,15 +6,17 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.needs import IN_CI
+from toolhall.host.cli.garbage import settle, start_quickly
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+start_quickly()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="also run the tests that need a real model or an install")
+    parser.addoption("--slow", action="store_true", help="also run the tests that take over a second")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -22,6 +24,10 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.get_closest_marker("slow"):
                 item.add_marker(pytest.mark.skip(reason="slow: give --slow to run it"))
+
+
+def pytest_collection_finish():
+    settle()
 
 
 @pytest.fixture(scope="session")

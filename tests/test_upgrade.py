@@ -54,6 +54,7 @@ def script(body):
     return "Answer: 42"
 
 
+@pytest.mark.slow
 async def test_a_released_run_resumes_with_corrected_grades_and_no_request(released, tmp_path):
     tools = {"servers": ["calculator"]}
     write_rows(tmp_path, {"question": "6 * 7?", "answer": "6 * 7 = 42\n#### 42"} | tools, name="worked.jsonl")

@@ -37,6 +37,7 @@ async def test_an_archive_of_100_gb_is_refused_and_nothing_is_unpacked(files, re
     assert [path.name for path in root.iterdir()] == ["a.tar.bz2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tool", "arguments", "says"),
     [

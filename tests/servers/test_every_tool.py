@@ -34,6 +34,7 @@ async def test_every_example_in_a_schema_fits_a_working_call(pool):
                 assert pool.checks[tool.name].problem(good | {key: shown}) is None, tool.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(FIRST))
 async def test_any_arguments_give_a_result_or_a_clear_error_and_reach_nothing_outside(name, episode, root, tmp_path):
     server, example = FIRST[name]

@@ -29,6 +29,7 @@ async def test_the_parts_of_a_long_line_add_up_to_it(ok, root):
     assert read + part == text
 
 
+@pytest.mark.slow
 async def test_a_catastrophic_pattern_is_stopped(ok, refused):
     await ok("files__write", path="a.txt", text="a" * 60 + "!")
     assert "nested repeats" in await refused("files__grep", pattern="(a+)+$")

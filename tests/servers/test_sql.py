@@ -52,6 +52,7 @@ async def test_a_query_changes_nothing(refused, root, sql):
     assert snapshot(root) == before
 
 
+@pytest.mark.slow
 async def test_endless_and_huge_work_is_refused(refused, rows):
     assert "too many steps" in await refused("sql__query", sql=f"{ENDLESS} SELECT COUNT(*) FROM n")
     assert "4 MB" in await refused("sql__query", sql="SELECT zeroblob(1e9)")

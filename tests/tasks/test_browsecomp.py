@@ -75,6 +75,7 @@ def script(body):
     return calls(("web__search", {"query": "zebrafinch"}))
 
 
+@pytest.mark.slow
 async def test_a_study_is_judged_and_its_words_stay_out_of_exports_and_the_report(tmp_path):
     (tmp_path / "a.csv").write_text(table())
     with serve_site({"/search": results("It was Quillon")}) as site, serve_openai(script) as model:

@@ -44,6 +44,7 @@ def scores(done):
     return {one["turn"]: one["score"]["value"] for one in json.loads(done.stdout)["turns"]}
 
 
+@pytest.mark.slow
 def test_a_scan_states_its_cost_finds_the_turn_and_is_kept(lost, tmp_path):
     (branch, server), before = lost, report(tmp_path / "run")["cells"]
     done = branch("--scan", "--json", "--k", 4)

@@ -19,6 +19,7 @@ def doctor(server, prefix="openai", code=0, env=None):
     return {one["name"]: (one["works"], " ".join(one["lines"])) for one in json.loads(done.stdout)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prefix", SERVERS)
 def test_all_works_in_two_requests(prefix):
     with SERVERS[prefix](able) as server:
@@ -28,6 +29,7 @@ def test_all_works_in_two_requests(prefix):
     assert (len(server.requests), server.refused) == (2, [])
 
 
+@pytest.mark.slow
 def test_it_names_refused_settings_and_what_a_plain_server_lacks():
     def plain(body):
         for field in ("seed", "stream"):
@@ -43,6 +45,7 @@ def test_it_names_refused_settings_and_what_a_plain_server_lacks():
     assert all(f"`{field}` was refused" in found["toolhall's own settings"][1] for field in ("seed", "stream"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("replies", "name", "words"),
     [
@@ -58,6 +61,7 @@ def test_a_failure_is_named_and_exits_with_1(replies, name, words):
     assert (works, words in said) == (False, True)
 
 
+@pytest.mark.slow
 def test_a_wrong_key_gets_the_providers_words_and_the_remedy():
     with serve_openai(able, key="the-right-key") as server:
         arguments = ("--model", "deepseek/m", "--base-url", server.base_url)

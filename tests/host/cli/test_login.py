@@ -58,6 +58,7 @@ async def test_the_command_that_a_401_names_signs_in_and_its_tokens_are_refreshe
     assert not any(token in f"{said}{pool.record}{caplog.text}" for token in authority.issued)
 
 
+@pytest.mark.slow
 async def test_a_host_that_is_running_takes_up_a_new_login(tmp_path):
     async with remote("http", authority=Authority()) as server:
         file = registry(tmp_path, s={"url": server.url})

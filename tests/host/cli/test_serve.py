@@ -41,6 +41,7 @@ async def test_the_sdk_client_is_served_over_stdio(tmp_path, mode):
     await until(lambda: not any(map(alive, started(tmp_path))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [None, signal.SIGINT])
 async def test_stdout_holds_only_the_protocol_and_the_host_ends_in_mid_call(tmp_path, ending):
     (tmp_path / "chatty.py").write_text(CHATTY)
@@ -65,6 +66,7 @@ async def test_stdout_holds_only_the_protocol_and_the_host_ends_in_mid_call(tmp_
     assert not any(map(alive, started(tmp_path)))
 
 
+@pytest.mark.slow
 async def test_port_0_prints_the_address_and_sigterm_ends_the_host_with_clients_connected(tmp_path):
     async def hang(url, mode):
         with pytest.raises(Exception):  # noqa: B017, PT011 (how a broken connection shows is the client's affair)
@@ -87,6 +89,7 @@ async def test_port_0_prints_the_address_and_sigterm_ends_the_host_with_clients_
     assert not any(map(alive, started(tmp_path)))
 
 
+@pytest.mark.slow
 async def test_the_printed_stdio_entry_serves_the_same_pool_from_any_folder_and_path(tmp_path):
     (tmp_path / "chatty.py").write_text(CHATTY)
     (tmp_path / "my mcp.json").write_text(json.dumps({"mcpServers": {"mine": {"module": "chatty.py"}}}))

@@ -138,6 +138,7 @@ def test_bad_input_exits_with_2_and_one_line(tmp_path):
     assert (done.stdout, done.stderr) == ("", f"error: {tmp_path}/absent.toml: no such file. Check the path.\n")
 
 
+@pytest.mark.slow
 def test_the_starter_suite_passes_its_check():
     needs_sandbox()
     result = json.loads(invoke("check", "starter", "--json").stdout)
@@ -145,6 +146,7 @@ def test_the_starter_suite_passes_its_check():
     assert (result["noop_passed"], result["skipped"], result["failures"]) == (0, 0, [])
 
 
+@pytest.mark.slow
 def test_init_on_a_public_file_is_ready_to_run(tmp_path):
     (tmp_path / "my data").mkdir()
     (tmp_path / "my data/$t.csv").write_text("Which barks?,cat,dog,eel,B\n")
@@ -158,6 +160,7 @@ def test_init_on_a_public_file_is_ready_to_run(tmp_path):
     assert report(tmp_path / "new/runs/study")["cells"][0]["selectors"]["majority"]["score"]["value"] == 1
 
 
+@pytest.mark.slow
 def test_plan_shows_a_task_and_both_commands_name_what_the_agent_will_not_see(tmp_path):
     row = {"question": "Which\x1b barks?", "choices": ["cat", "dog"], "answer": 1, "file_name": "pets.pdf"}
     with serve_openai(in_turn("B")) as server:

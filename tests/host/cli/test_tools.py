@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.cli import toolhall
 from tests.support.upstreams import odd, registry
 
 
+@pytest.mark.slow
 def test_a_search_gives_json_on_stdout_and_problems_on_stderr(tmp_path):
     tool = {"name": "feed", "description": "Feed the quokka.", "inputSchema": {"type": "object"}}
     file = registry(
@@ -16,6 +19,7 @@ def test_a_search_gives_json_on_stdout_and_problems_on_stderr(tmp_path):
     assert "The server gone did not start" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_list_has_one_plain_line_for_each_tool(tmp_path):
     tools = json.dumps([{"name": "feed", "description": "Feed\nthe \x1b[2J[bold]quokka."}])
     done = toolhall("tools", "--registry", registry(tmp_path, zoo=odd(env={"TOOLS": tools})))

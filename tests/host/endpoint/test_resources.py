@@ -19,6 +19,7 @@ async def read(episode, uri):
     return (await offers.read_resource(episode, {"uri": uri}))["contents"][0]["text"]
 
 
+@pytest.mark.slow
 async def test_two_servers_with_the_same_names_and_uris_stay_apart(host, mode):
     async with host(a=full(), b=full("stateless")) as url, Client(url, mode=mode) as client:
         uris = [each.uri for each in (await client.list_resources()).resources]

@@ -220,6 +220,7 @@ async def test_a_session_cancels_its_call(tmp_path, path, how):
         assert replies[0][2][0]["error"]["code"] == -32800
 
 
+@pytest.mark.slow
 async def test_a_long_call_is_pinged_and_holds_its_session_open_until_it_ends(tmp_path, monkeypatch):
     monkeypatch.setattr(response_stream, "PING_SECONDS", 0.1)
     async with raw(tmp_path, HANDSHAKE, odd(call_seconds=3), idle_seconds=2) as client:

@@ -98,6 +98,7 @@ async def test_a_clients_cancellation_reaches_the_upstream_server(tmp_path, mode
             await until(lambda: "cancelled" in events(tmp_path))
 
 
+@pytest.mark.slow
 async def test_the_episode_of_a_client_that_walks_away_expires(tmp_path):
     async with host(tmp_path, idle_seconds=2) as url, httpx2.AsyncClient(trust_env=False) as http:
         session = (await greet(http, url)).headers["mcp-session-id"]

@@ -111,6 +111,7 @@ def test_each_entry_is_well_formed_and_names_its_client(name):
     assert f'"--client", "{name}"' in parsed or (f"/mcp?client={name}" in parsed and "Bearer TOKEN" in parsed)
 
 
+@pytest.mark.slow
 async def test_a_shared_server_runs_once_and_the_host_leaves_itself_out(tmp_path):
     with listen("127.0.0.1", 0) as spare:
         port = spare.getsockname()[1]

@@ -93,6 +93,7 @@ async def test_a_client_that_leaves_in_mid_body_is_a_bad_request():
         await body_of(Request({"type": "http"}, receive), Opening)
 
 
+@pytest.mark.slow
 async def test_an_episode_that_is_deleted_or_expires_is_abandoned_and_one_left_open_is_an_error(study):
     async with hosting(study, idle_seconds=0.5) as http:
         await post(http, "/episodes", task="t0")
@@ -106,6 +107,7 @@ async def test_an_episode_that_is_deleted_or_expires_is_abandoned_and_one_left_o
     assert stored(study) == [(*end, 0, True) for end in ends]
 
 
+@pytest.mark.slow
 async def test_finishing_stops_the_calls_under_way(study):
     async with hosting(study) as http, anyio.create_task_group() as group:
         episode = await post(http, "/episodes", task="t0")

@@ -52,6 +52,7 @@ def judged(body):
     return json.dumps({"verdict": "correct"}) if is_judging(body) else counts(body)
 
 
+@pytest.mark.slow
 def test_headers_are_sent_by_a_run_and_by_a_later_select_and_never_stored(tmp_path):
     headers = 'headers = { X-Team = "lab", X-Gate = "Token ${GATE}" }'
     env = {"GATE": "opens-the-gate"}
@@ -66,6 +67,7 @@ def test_headers_are_sent_by_a_run_and_by_a_later_select_and_never_stored(tmp_pa
     assert b"opens-the-gate" not in stored(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_secret_written_in_a_header_is_not_stored_and_no_stand_in_is_sent_later(tmp_path):
     with serve_openai(judged) as server:
         study = study_of(tmp_path, "vllm/m", server.base_url, 'headers = { X-Api-Key = "written-in-full" }', TWICE)
@@ -75,6 +77,7 @@ def test_a_secret_written_in_a_header_is_not_stored_and_no_stand_in_is_sent_late
     assert {one["x-api-key"] for one in server.headers} == {"written-in-full"}
 
 
+@pytest.mark.slow
 def test_a_provider_of_the_users_own_runs_and_judges_later(tmp_path):
     with serve_openai(judged, key="acmes-own-key") as server:
         line = f"acme = toolhall.Provider(base_url={server.base_url!r}, key_env='ACME_KEY')"

@@ -106,6 +106,7 @@ def squeezed(text):
     return "".join(text.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("api", PREFIXES)
 @pytest.mark.parametrize("name", ["whole", "streamed"])
 async def test_every_reply_is_read_right(name, api):

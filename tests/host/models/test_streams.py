@@ -65,6 +65,7 @@ async def test_a_stream_with_a_hole_is_no_reply():
             await model.complete(ask())
 
 
+@pytest.mark.slow
 @every_api
 async def test_the_timeout_is_on_silence_and_not_on_the_whole(api):
     signs = [b": still thinking\n\n"] * 12

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 SCRIPT = """
 import importlib, os, pkgutil, random, subprocess, sys
 sys.modules |= dict.fromkeys(["fcntl", "pwd", "grp", "resource", "termios", "pty", "toolhall.servers.web"])
@@ -25,6 +27,7 @@ anyio.run(main)
 """
 
 
+@pytest.mark.slow
 def test_the_commands_import_and_only_a_server_that_cannot_load_is_set_aside():
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, check=False)
     assert done.stdout.split() == ["web", "None"], done.stderr

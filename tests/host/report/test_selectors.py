@@ -85,6 +85,7 @@ def test_outlays_include_the_judge_at_its_own_price(both_scalings):
     }
 
 
+@pytest.mark.slow
 def test_figures_are_written_as_svg_and_pdf_with_their_captions(both_scalings, tmp_path, capfd):
     show(both_scalings, figures=tmp_path / "figures")
     files = {file.name: file.read_bytes() for file in (tmp_path / "figures").iterdir()}

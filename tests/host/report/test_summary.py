@@ -50,6 +50,7 @@ def model(name, rate, seed, tasks=60, k=4, **fields):
     return {"model": name, "results": results, "rankings": rankings, "k": k} | fields
 
 
+@pytest.mark.slow
 def test_two_models_take_one_screen_and_are_compared(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     weak = model("weak", 0.3, 1, skipped={"x": "no data"}, caveats=["Our own judge."])
@@ -94,6 +95,7 @@ def test_between_equal_models_a_difference_is_seldom_claimed(tasks, k, compariso
     assert claimed <= 60
 
 
+@pytest.mark.slow
 def test_a_report_of_equal_models_seldom_claims_a_difference(tmp_path):
     def equals(trial):
         return [model(name, 0.5, f"{trial}{name}", 20, 1, rankings={}) for name in "abc"]
@@ -129,6 +131,7 @@ def test_a_strategy_meets_the_selector_at_its_own_spend_on_shared_tasks(tmp_path
 RESULTS = st.lists(st.sampled_from([0, 0, 1, 1, "model_error"]), max_size=5)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(st.lists(RESULTS, min_size=1, max_size=5), min_size=1, max_size=3), st.randoms(use_true_random=False))
 def test_no_selector_is_above_its_oracle_and_no_figure_mixes_tasks(tmp_path_factory, cells, draw):
@@ -224,6 +227,7 @@ def test_a_selector_that_holds_only_for_all_attempts_has_no_smaller_k(tmp_path):
     assert (list(selector.at), selector.k, selector.score.value) == (["1", "4"], 4, 1)
 
 
+@pytest.mark.slow
 def test_majority_has_no_preference_in_a_pair_and_hybrid_names_its_judges(tmp_path):
     def script(body):
         return f"Answer: {body['seed'] % 2}" if "tools" in body else '{"verdict": "correct"}'
@@ -247,6 +251,7 @@ def test_a_forecast_finds_the_pass_rate_of_known_odds():
     assert extend([0] * 30, 4)["8"].value < 0.01 < extend([0] * 30, 4)["8"].high
 
 
+@pytest.mark.slow
 def test_tables_for_a_paper_keep_text_as_text(tmp_path):
     name = r"=a|b_c & 100% <i>$x$</i> [l](u) \d"
     run = write_run(tmp_path, model(name, 0.5, 1, 5, 2), {"suite": "swept", "results": {"a": [at_budget(1, 1000)]}})

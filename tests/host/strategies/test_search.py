@@ -30,6 +30,7 @@ def essence(folder):
     return [(task, one.answer, one.usage, one.tree.nodes and len(one.tree.nodes)) for task, one, _ in attempts(folder)]
 
 
+@pytest.mark.slow
 async def test_each_strategy_has_a_cell_of_independent_submissions(tmp_path):
     with serve_openai(walk) as server:
         body = "[parallel]\nk = 2\n" + BEAM + entry("beam", label="narrow", width=1, repeats=3)
@@ -62,6 +63,7 @@ async def test_the_tree_holds_every_branch_and_counts_a_shared_start_once(tmp_pa
             assert node.parent is None or its[: node.shared] == shown[node.parent][: node.shared]
 
 
+@pytest.mark.slow
 async def test_a_judge_is_charged_at_its_own_price(tmp_path):
     with serve_openai(billing := Billing()) as server:
         judge = (
@@ -79,6 +81,7 @@ async def test_a_judge_is_charged_at_its_own_price(tmp_path):
     assert planned["total"]["cost"] == pytest.approx(cost)
 
 
+@pytest.mark.slow
 async def test_a_search_that_is_stopped_again_and_again_pays_for_nothing_twice(tmp_path):
     with serve_openai(billing := Billing()) as server:
         study = write_walks(tmp_path, server.base_url, 2, ALL)
@@ -191,6 +194,7 @@ return branch"""
     assert (attempt.score, [message.content for message in messages[2:]]) == (1, ["1", "Look again", "2"])
 
 
+@pytest.mark.slow
 async def test_a_branch_that_waits_for_a_free_request_loses_none_of_its_time(tmp_path):
     with serve_openai(lambda body: time.sleep(0.1) or "2") as server:
         body = entry("beam", width=4, branches=4) + "[limits]\nconcurrency = 1\nseconds = 1.2"
@@ -218,6 +222,7 @@ async def test_what_cannot_work_is_refused_before_any_request(tmp_path, body, wo
     assert server.requests == []
 
 
+@pytest.mark.slow
 def test_plan_gives_a_range_that_holds_what_each_strategy_then_uses(tmp_path):
     with serve_openai(walk) as server:
         study = write_walks(tmp_path, server.base_url, 3, "[parallel]\nk = 1\n" + ALL, "max_tokens = 20")
@@ -229,6 +234,7 @@ def test_plan_gives_a_range_that_holds_what_each_strategy_then_uses(tmp_path):
     assert planned[0]["tokens"] > 4 * plain["tokens"]
 
 
+@pytest.mark.slow
 async def test_the_manuals_own_strategy_runs_from_a_file_beside_the_study(tmp_path):
     page = (ROOT / "docs/strategies.md").read_text()
     (program,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

@@ -12,6 +12,7 @@ ONE = 1 / 4
 OF_TWO = 1 - (1 - ONE) ** 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("strategy", "script", "theory"),
     [

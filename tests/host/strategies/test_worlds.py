@@ -86,6 +86,7 @@ async def test_a_branch_whose_service_a_fork_would_lose_goes_on_alone(tmp_path):
     assert report(folder)["cells"][0]["search"]["unforked"] == 2
 
 
+@pytest.mark.slow
 async def test_a_world_with_external_state_is_refused(tmp_path):
     servers = {"theirs": {"command": sys.executable, "args": ["-m", "mcp_server_time"]}}
     with pytest.raises(toolhall.InputError, match=r"strategies\[1\]: the world cannot fork whole.*theirs is external"):

@@ -53,6 +53,7 @@ def cached_sweep():
     return script
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "body"), [(long_replies, "[parallel]\nk = 2"), (cached_sweep(), SWEEP)], ids=["long", "sweep"]
 )
@@ -79,6 +80,7 @@ def test_after_a_pilot_the_estimate_is_within_a_quarter_of_the_cost(tmp_path, sc
     assert done["total"]["high"]["cost"] == pytest.approx(cost)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("judge", ["judge", "openai/scripted"])
 def test_a_pilot_measures_graders_and_selectors(tmp_path, judge):
     def script(body):
@@ -122,6 +124,7 @@ def test_the_estimate_allows_for_longer_prompts_than_the_pilots(tmp_path):
         assert plan(study)["total"]["cost"] == pytest.approx(run(study)["cost"], rel=0.1)
 
 
+@pytest.mark.slow
 def test_an_unmeasured_sweep_is_estimated_with_the_cache(tmp_path):
     with serve_openai(cached_sweep()) as server:
         study = write_study(

@@ -8,6 +8,8 @@ import subprocess
 import threading
 import time
 
+import pytest
+
 from tests.support.cli import COMMAND, interruptible, toolhall
 from tests.support.needs import ROOT
 from tests.support.providers import calls, serve_openai
@@ -46,6 +48,7 @@ def stored_ids(folder):
     return {(task, a.index, a.budget): a.id for task, a, _ in attempts(folder)}
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_random_moments_ends_as_one_left_alone(tmp_path):
     chance, due, trigger = random.Random(0), threading.Event(), [None]
     sent = threading.Event()
@@ -91,6 +94,7 @@ def test_a_run_killed_at_random_moments_ends_as_one_left_alone(tmp_path):
         assert report(tmp_path / "killed")["cells"][0][figures] == report(tmp_path / "alone")["cells"][0][figures]
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_no_finished_attempt(tmp_path):
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))

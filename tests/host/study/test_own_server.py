@@ -112,6 +112,7 @@ async def check_rates(folder, entry, seeds, real=False):
 
 
 @pytest.mark.parametrize("layers", [True, False], ids=["bubblewrap", "without"])
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "entry",
     [
@@ -138,6 +139,7 @@ async def test_the_example_gives_the_true_rates_from_its_virtual_environment(tmp
     await check_rates(tmp_path, entry, SEEDED if entry else {}, real=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("forks", ["external", "none", "replayed"])
 async def test_in_the_sandbox_it_needs_no_mounts_and_the_answers_stay_out(tmp_path, forks):
     needs_sandbox()
@@ -166,6 +168,7 @@ async def test_state_outside_its_folder_is_private_or_stops_the_run(tmp_path, tm
             await run(study, "seed=1")
 
 
+@pytest.mark.slow
 async def test_an_edit_of_its_code_makes_its_attempts_stale_and_no_other_edit_does(tmp_path):
     with serve_openai(first_of_four_is_right()) as server:
         study = shop(tmp_path, server.base_url, IN_WORKSPACE, tasks=[TASK | SEEDED])

@@ -33,6 +33,7 @@ def study_for(prefix, folder, server, tasks=10, body=K4, model=""):
     return study
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prefix", "serving"),
     [("anthropic", {"api": NewestAnthropic}), ("openai-responses", {}), ("gemini", {"api": Gemini})],
@@ -81,6 +82,7 @@ async def test_a_refusal_stops_the_run_after_one_request(prefix, serving, model,
     assert (len(server.requests), attempts(tmp_path / "run")) == (1, [])
 
 
+@pytest.mark.slow
 def test_a_refusal_in_unknown_words_stops_it_too(tmp_path):
     with serve_openai(in_turn(failure(400, "No."))) as server:
         said = toolhall("run", study_for("openai", tmp_path, server), code=1).stderr
@@ -144,6 +146,7 @@ async def test_a_dead_judge_stops_the_run_before_any_attempt(role, reply, tmp_pa
     assert (len(agent.requests), len(judge.requests) <= 2) == (0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0.1, 0.5])
 async def test_a_stalled_provider_does_not_use_up_the_attempts_time(seconds, tmp_path):
     def script(body):
@@ -321,6 +324,7 @@ async def test_a_forced_answer_writes_no_history_to_anthropics_cache(tmp_path):
     assert marked == {False: True, True: False}
 
 
+@pytest.mark.slow
 def test_a_secret_in_the_headers_of_an_unused_judge_is_not_stored(tmp_path):
     judge = '[[judges]]\nname = "openai/spare"\nheaders = { Authorization = "Bearer spelt-out-secret" }'
     with serve_openai(in_turn("Answer: 1")) as server:

@@ -168,6 +168,7 @@ async def test_neither_the_gold_answer_nor_the_key_goes_where_it_should_not(tmp_
     assert not [file for file in folder.iterdir() if key.encode() in file.read_bytes()]
 
 
+@pytest.mark.slow
 async def test_a_study_calls_the_tools_of_the_real_time_server(tmp_path):
     def script(body):
         if (last := body["messages"][-1])["role"] == "tool":

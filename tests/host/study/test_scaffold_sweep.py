@@ -31,6 +31,7 @@ def swept(*budgets, count="context"):
     return f'{ENTRY}[sequential]\nbudgets = {list(budgets)}\ncount = "{count}"\n'
 
 
+@pytest.mark.slow
 async def test_each_budget_has_a_run_and_a_world_of_its_own_and_is_paid_for_once(tmp_path):
     needs_sandbox()
     write_scaffold(tmp_path, loop("print(reply['content'] + ', as printed')"))

@@ -19,6 +19,7 @@ print(call("toys__increment"))
 """
 
 
+@pytest.mark.slow
 def test_it_is_planned_run_resumed_and_reported_under_its_own_name(tmp_path):
     study = write_study_without_models(tmp_path, COUNTS, body='[parallel]\nk = 2\nselectors = ["consensus"]')
     planned = in_process("plan", study).stdout

@@ -142,6 +142,7 @@ async def test_near_a_cap_what_is_begun_is_finished(tmp_path):
         assert len(facts(await run(study))) * 11 == len(server.requests) == 176
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_loses_no_spending_and_the_main_file_has_every_attempt(stop, tmp_path):
     due, sent = threading.Event(), threading.Event()
@@ -166,6 +167,7 @@ def test_a_signal_loses_no_spending_and_the_main_file_has_every_attempt(stop, tm
     assert report(tmp_path / "run")["spend"]["openai/scripted"]["usage"]["requests"] == len(server.requests) - in_flight
 
 
+@pytest.mark.slow
 async def test_a_password_that_is_a_word_changes_nothing_that_was_said(tmp_path, monkeypatch):
     monkeypatch.setattr(secrets, "_known", [])
     monkeypatch.setattr(secrets, "_telling", [])
@@ -194,6 +196,7 @@ async def test_a_secret_in_a_result_reaches_neither_the_model_nor_the_store(tmp_
     assert messages[3].content == server.requests[1]["messages"][3]["content"] == "[redacted]"
 
 
+@pytest.mark.slow
 def test_a_label_a_comment_or_a_tool_outside_the_view_costs_no_request(tmp_path):
     task = {"prompt": "Say 1.", "answer": 1, "servers": ["own"]}
     with serve_openai(in_turn("1")) as server:
@@ -215,6 +218,7 @@ async def test_two_models_that_differ_only_in_label_are_two_samples(tmp_path):
     assert (seen, len(server.requests)) == ([[("completed", 1), ("completed", 0)]] * 2, 2)
 
 
+@pytest.mark.slow
 def test_run_and_plan_say_what_is_paid_for_again_and_adopt_keeps_it(tmp_path):
     with serve_openai(in_turn("1")) as server:
         where = (write_study(tmp_path, server.base_url, numbered(3)), "--out", tmp_path / "run")
@@ -253,6 +257,7 @@ async def test_a_project_with_relative_mounts_is_copied_and_resumes_without_its_
     assert len(server.requests) == 1
 
 
+@pytest.mark.slow
 async def test_a_mended_module_that_a_grader_imports_has_attempts_graded_again(tmp_path):
     grader = "import sys, os\nsys.path.insert(0, os.path.dirname(__file__))\ndef check(answer):\n    import helping\n"
     seen = []
@@ -265,6 +270,7 @@ async def test_a_mended_module_that_a_grader_imports_has_attempts_graded_again(t
     assert (seen, len(server.requests)) == ([("completed", 0), ("completed", 1)], 1)
 
 
+@pytest.mark.slow
 def test_a_selector_that_select_added_is_kept_up(tmp_path):
     with serve_openai(lambda body: '{"verdict": "correct"}' if is_judging(body) else "1") as server:
         where = (write_study(tmp_path, server.base_url, numbered(2), "[parallel]\nk = 2"), "--out", tmp_path / "run")
@@ -290,6 +296,7 @@ suite, selector = Suite("Two.", lambda source: TaskSet(tasks)), Selector("Fails.
 """
 
 
+@pytest.mark.slow
 def test_a_plug_in_that_raises_is_recorded_and_the_run_goes_on(tmp_path):
     (tmp_path / "mine.py").write_text(RAISING)
     body = '[parallel]\nk = 1\nselectors = ["mine.py:selector", "majority"]\n[sequential]\nbudgets = [900]'
@@ -310,6 +317,7 @@ def test_a_plug_in_that_raises_is_recorded_and_the_run_goes_on(tmp_path):
     assert report(tmp_path / "run")["cells"][0]["selectors"]["majority"]["selections"] == 2
 
 
+@pytest.mark.slow
 async def test_deep_folders_holes_and_pipes_are_kept(tmp_path):
     code = """
 os.mkfifo(root / "pipe")
@@ -380,6 +388,7 @@ def test_the_neighbours_of_an_agent_that_fills_the_disk_get_an_error(tmp_path):
     assert [outcome for outcome, _ in facts(tmp_path / "run")] == ["sandbox_error", "server_error", "server_error"]
 
 
+@pytest.mark.slow
 def test_a_low_limit_on_open_files_is_raised(tmp_path):
     def few_files():
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))

@@ -133,11 +133,12 @@ async def check(work):
     return json.loads(log.read_text())
 
 
-DRIVERS = [study, sweep, scaffold, mcp_client, trainer, program, check]
+DRIVERS = [study, sweep, pytest.param(scaffold, marks=pytest.mark.slow), mcp_client, trainer, program, check]
+WORK = [pytest.param(name, marks=[pytest.mark.slow] * (name == "too slow")) for name in STEPS]
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
-@pytest.mark.parametrize("name", STEPS)
+@pytest.mark.parametrize("name", WORK)
 async def test_every_driver_gives_the_same_attempt(name, driver, tmp_path):
     expected = EXPECTED[name]
     if (name, driver) == ("handed in nothing", sweep):

@@ -67,6 +67,7 @@ async def test_an_answer_on_the_last_turn_is_completed():
         assert ending.outcome == "completed"
 
 
+@pytest.mark.slow
 async def test_the_time_limit_leaves_no_call_without_a_result():
     script = in_turn(calls(("toys__increment", {}), ("toys__sleep", {"seconds": 60}), ("toys__increment", {})))
     async with working(script, seconds=3) as (ending, talk, _):

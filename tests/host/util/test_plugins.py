@@ -33,6 +33,7 @@ async def test_an_edited_file_never_shows_its_old_results(tmp_path):
     assert (cell["suite"], scores, len(server.requests)) == ("ones", [1, 0, 1], 2)
 
 
+@pytest.mark.slow
 async def test_select_takes_a_file_of_the_current_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with serve_openai(in_turn("1", "2")) as server:

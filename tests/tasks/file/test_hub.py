@@ -53,6 +53,7 @@ def hub(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_run_records_the_revision_and_resumes_without_the_hub(hub, tmp_path):
     with serve_openai(lambda body: "Answer: 42") as server:
         study = study_on(tmp_path, "hf://datasets/owner/sums/main/test.jsonl", server.base_url)
@@ -63,12 +64,14 @@ def test_a_run_records_the_revision_and_resumes_without_the_hub(hub, tmp_path):
     assert cell["origin"] == f"hf://datasets/owner/sums@{COMMIT}/main/test.jsonl"
 
 
+@pytest.mark.slow
 def test_init_pins_the_revision(hub, tmp_path):
     toolhall("init", tmp_path / "new", "--tasks", "hf://datasets/owner/sums/main/test.jsonl", env=hub)
     assert f"sums@{COMMIT}/main" in (tmp_path / "new/study.toml").read_text()
     assert "What is 6 * 7?" in toolhall("plan", tmp_path / "new", env=hub).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"),
     [

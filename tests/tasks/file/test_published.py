@@ -58,6 +58,7 @@ def test_every_file_is_tried():
     assert {file.name for file in shared("data/datasets").iterdir()} == KNOWLEDGE.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KNOWLEDGE)
 async def test_a_model_that_knows_scores_all_and_one_that_does_not_none(name, tmp_path):
     known = KNOWLEDGE[name](path := shared(f"data/datasets/{name}"))

@@ -20,6 +20,7 @@ def framed(log, code=None):
     return f">>>>> Start Test Output\n{log}\n>>>>> End Test Output\n{ending}"
 
 
+@pytest.mark.slow
 def test_every_recorded_log_gives_its_recorded_statuses_and_verdict(instances):
     logs = sorted(shared("data/swebench/logs").glob("*.log"))
     assert len(logs) == 40

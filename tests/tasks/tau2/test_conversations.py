@@ -42,6 +42,7 @@ def heard_by(server, model):
     return [body for body in server.requests if body["model"] == model]
 
 
+@pytest.mark.slow
 async def test_parallel_attempts_pass_and_each_side_sees_only_its_own(tmp_path):
     with serve_openai(both(advises, complies)) as server:
         await run(write_study(tmp_path, server.base_url, [OFFLINE], "[parallel]\nk = 2"))

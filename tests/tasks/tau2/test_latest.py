@@ -46,6 +46,7 @@ async def test_all_retail_tasks_load_with_a_judge_and_those_that_need_one_are_sk
         assert {call.fault for call in episode.calls} == {None}
 
 
+@pytest.mark.slow
 def test_a_domain_without_a_server_is_named_as_skipped(latest):
     (latest / "study.toml").write_text('[[tasks]]\nsuite = "tau2"\ndata = "."\njudge = "openai/judge"\n')
     study = read_study(latest / "study.toml")

@@ -32,6 +32,7 @@ async def replay(record, episode):
     return task, state
 
 
+@pytest.mark.slow
 async def test_gold_replays_give_the_results_hashes_and_assertions():
     assert len(recorded("gold_replay")) == 278
     for record in recorded("gold_replay"):
@@ -42,6 +43,7 @@ async def test_gold_replays_give_the_results_hashes_and_assertions():
             assert held == record["env_assertions"], task.id
 
 
+@pytest.mark.slow
 async def test_recorded_episodes_give_their_results_and_rewards():
     assert len(recorded("episodes")) == 200
     for record in recorded("episodes"):

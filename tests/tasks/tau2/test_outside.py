@@ -31,6 +31,7 @@ async def replay(http, record, customers_calls):
     assert graded["score"] == record["reward"], (record["run"], record["task_id"], graded)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [17, pytest.param(1, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
 @pytest.mark.parametrize("with_customer", [False, True])
 async def test_recorded_episodes_give_their_rewards(tmp_path, every, with_customer):

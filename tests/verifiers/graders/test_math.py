@@ -29,6 +29,7 @@ def test_it_works_in_one_event_loop_after_another():
     assert [anyio.run(score, math("2x"), rf"\boxed{{x + {term}}}") for term in "xyx"] == [1, 0, 1]
 
 
+@pytest.mark.slow
 def test_a_program_needs_no_main_guard_and_never_loads_sympy(tmp_path):
     (program := tmp_path / "program.py").write_text(
         "import sys, anyio\n"

@@ -136,6 +136,7 @@ MISLABELLED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MISLABELLED)
 async def test_grades_agree_with_the_fields_labels(name):
     count, differing = await measure(shared(f"data/graded/{name}.jsonl"))

@@ -76,6 +76,7 @@ async def episode():
         yield episode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("body", "score"), [(BODY, 1), (BODY.replace("*", "+"), 0)])
 async def test_every_form_of_reply_gets_the_grade_of_its_code(episode, body, score):
     forms = replies(f"def area(width, height):\n{body}", "area", body)
@@ -98,6 +99,7 @@ def published():
         yield row["task_id"], by_tests(row["test_list"], setup=row["test_setup_code"]), row["code"], name, None
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("every_form", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_published_solutions_pass_and_wrong_ones_fail(episode, every_form):

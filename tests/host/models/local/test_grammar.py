@@ -36,6 +36,7 @@ def pattern(grammar):
     return re.compile(expand("root", set()))
 
 
+@pytest.mark.slow
 @given(st.from_regex(pattern(turn_grammar([ORDER], answer=False)), fullmatch=True))
 def test_every_call_that_the_grammar_allows_meets_the_schema(text):
     assert jsonschema_rs.is_valid(ORDER.input_schema, json.loads(text.removeprefix("Call: order ")))

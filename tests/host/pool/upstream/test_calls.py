@@ -140,6 +140,7 @@ async def test_a_call_past_its_deadline_is_cancelled_upstream_and_the_state_stay
     assert events(tmp_path)[-3:] == ["hang", "cancelled", "read"]
 
 
+@pytest.mark.slow
 async def test_a_server_that_floods_a_stream_for_ever_holds_up_no_other(tmp_path):
     async with pool_of(tmp_path, s=odd(), other=odd()) as pool, Episode(pool) as episode:
         for stream in ("stdout", "stderr"):

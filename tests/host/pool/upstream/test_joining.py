@@ -1,5 +1,6 @@
 """A server that is down at the start, or later."""
 
+import pytest
 from mcp import Client
 
 from tests.support.upstreams import odd, pool_of, registry, until
@@ -9,6 +10,7 @@ from toolhall.host.gateway.app import open_app
 from toolhall.host.gateway.state import open_state
 
 
+@pytest.mark.slow
 async def test_a_server_joins_a_host_when_it_is_up_and_a_studys_pool_stays_frozen(tmp_path):
     (broken := tmp_path / "broken").touch()
     with listen("127.0.0.1", 0) as listener:

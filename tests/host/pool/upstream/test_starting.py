@@ -17,6 +17,7 @@ def listing(*tools):
     return {"TOOLS": json.dumps(tools)}
 
 
+@pytest.mark.slow
 async def test_the_real_time_server_is_found_beside_the_interpreter_and_called(tmp_path):
     entry = {"command": "mcp-server-time", "env": {"PATH": str(tmp_path)}, "forks": "none"}
     async with pool_of(tmp_path, clock=entry) as pool, Episode(pool) as episode:
@@ -49,6 +50,7 @@ async def test_malformed_tools_are_named_and_the_healthy_one_keeps_its_definitio
         assert any(word in problem for problem in pool.problems), word
 
 
+@pytest.mark.slow
 async def test_servers_that_fail_are_recorded_and_the_rest_serve(tmp_path):
     servers = {
         "good": odd(),
@@ -104,6 +106,7 @@ async def test_closing_the_pool_ends_an_open_episodes_server_and_its_children(tm
     await episode.close()
 
 
+@pytest.mark.slow
 async def test_a_cancelled_opening_ends_a_server_that_ignores_every_request_to_stop(tmp_path):
     async def opening():
         async with pool_of(tmp_path, s=odd("silent", "stubborn")):
@@ -116,6 +119,7 @@ async def test_a_cancelled_opening_ends_a_server_that_ignores_every_request_to_s
     assert not any(map(alive, started(tmp_path)))
 
 
+@pytest.mark.slow
 async def test_a_killed_host_leaves_no_process(tmp_path):
     code = """
 import anyio, pathlib, sys

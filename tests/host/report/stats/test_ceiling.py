@@ -21,6 +21,7 @@ def curves(random, tasks, rates, keep):
     return luck < rates
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "keep"), [(0.5, 0), (0.15, 0), (0.4, 0.8)])
 def test_flat_curves_seldom_get_a_ceiling(rate, keep):
     random = np.random.default_rng(0)

@@ -19,6 +19,7 @@ def cut(text, tokens=300):
     return verbatim({"choices": [choice], "usage": {"prompt_tokens": tokens, "completion_tokens": 5}})
 
 
+@pytest.mark.slow
 async def test_cut_replies_are_counted_beside_the_score(tmp_path):
     file = write_rows(tmp_path, {"prompt": "q", "answer": 18})
     cell, lines = await answered(tmp_path, file, in_turn(cut("First we"), "Answer: 18", cut(""), "Answer: 18"), body=K4)
@@ -49,6 +50,7 @@ async def test_suspect_grades(tmp_path, gold, replies, suspect):
     assert cell["suspect_grades"] == ["t"] * suspect
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cells", "replies"),
     [
@@ -93,6 +95,7 @@ async def test_an_export_says_why_an_answer_is_wrong(tmp_path):
     assert (row["extracted"], row["gold"], row["columns"]) == ("17", "18", '{"level":3}')
 
 
+@pytest.mark.slow
 async def test_a_private_file_stays_private(tmp_path):
     file = write_rows(tmp_path, {"question": "MARKER?", "answer": "MARKER gold", "note": "MARKER"})
     await answered(tmp_path, file, "Answer: MARKER", options="{ private = true }")
