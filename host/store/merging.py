@@ -11,6 +11,9 @@ from toolhall.host.records.outcomes import ERRORS
 from toolhall.host.store.reader import Run
 from toolhall.host.store.writer import Store
 
+_ANOTHER_CELL = "Give the model another `label` and run it again, which costs nothing."
+_ONE_STUDY = "Give both studies the same {}, and run each again. That only {}."
+
 
 def merge(runs: Sequence[Run], store: Store, out: Path) -> None:
     """The first run gives the title and the study. `out` is where the store's folder will lie."""
@@ -18,9 +21,11 @@ def merge(runs: Sequence[Run], store: Store, out: Path) -> None:
     study_file = os.path.relpath((runs[0].folder / manifest.study_file).resolve(), out.resolve())
     with store.transaction():
         store.put_manifest(manifest.model_copy(update={"study_file": study_file}))
+        # A folder may have been copied while it was in use, so the largest account of a sitting is the whole one.
+        sittings = (pair for run in runs for pair in run.spent_by_sitting().items())
+        for (title, sitting), usage in sorted(sittings, key=lambda pair: (pair[1].requests, pair[1].tokens)):
+            store.put_spent(title, sitting, usage)
         for run in runs:
-            for title, usage in run.spent().items():
-                store.charge(title, usage)
             for fingerprint, pool in run.pools().items():
                 store.put_pool(fingerprint, pool)
             store.put_series(run.history().series)
@@ -73,23 +78,28 @@ def _manifest(runs: Sequence[Run]) -> Manifest:
 
 
 def _joined(cell: Cell, other: Cell, run: Run) -> Cell:
-    tasks, causes = {task.id: task for task in cell.tasks}, {"data": (cell.data_version, other.data_version)}
-    causes |= {
+    tasks = {task.id: task for task in cell.tasks}
+    causes = {
         "setting": (cell.setting, other.setting),
         "way of counting budgets": (cell.budgets_count, other.budgets_count),
     }
-    differing = [name for name, (ours, theirs) in causes.items() if ours != theirs]
+    differing = {name: _ANOTHER_CELL for name, (ours, theirs) in causes.items() if ours != theirs}
     for task in other.tasks:
         known = tasks.setdefault(task.id, task)
-        differing += [f"version of task {task.id!r}"] * ((known.series, known.sweep) != (task.series, task.sweep))
-        differing += [f"grader for task {task.id!r}"] * (known.grader != task.grader)
+        if (known.series, known.sweep) != (task.series, task.sweep):
+            differing[f"version of task {task.id!r}"] = _ANOTHER_CELL
+        elif known.grader != task.grader:
+            differing[f"grader for task {task.id!r}"] = _ONE_STUDY.format("grader", "grades the attempts again")
+    if cell.data_version != other.data_version:
+        differing["version of the data"] = _ANOTHER_CELL
     if not cell.setting and {task.id for task in cell.tasks}.isdisjoint(task.id for task in other.tasks):
-        differing.append("setting, for all that these folders record")
-    shared = cell.selectors.keys() & other.selectors.keys()
-    differing += [f"selector {one}" for one in shared if cell.selectors[one].identity != other.selectors[one].identity]
-    if differing:
-        problem = f"has {cell.model} on {cell.suite} with another {differing[0]} than an earlier run"
-        raise InputError(run.folder, problem, "Give the model another `label` and run it again, which costs nothing.")
+        differing["setting, for all that these folders record"] = _ANOTHER_CELL
+    for label in sorted(cell.selectors.keys() & other.selectors.keys()):
+        if cell.selectors[label].identity != other.selectors[label].identity:
+            differing[f"selector {label}"] = _ONE_STUDY.format("selector", "selects again")
+    for cause, remedy in differing.items():
+        problem = f"has {cell.model} on {cell.suite} with another {cause} than an earlier run"
+        raise InputError(run.folder, problem, remedy)
     joined = {
         "tasks": tuple(tasks.values()),
         "skipped": {name: why for name, why in (cell.skipped | other.skipped).items() if name not in tasks},

@@ -10,7 +10,7 @@ import orjson
 from pydantic import ValidationError
 
 from toolhall.host.records.attempts import Attempt, Checkpoint, KeptReply, Label
-from toolhall.host.records.base import JsonObject, Record
+from toolhall.host.records.base import JsonObject, Record, digest
 from toolhall.host.records.errors import InputError
 from toolhall.host.records.manifest import Cell, CellTask, Manifest, SeriesRecord
 from toolhall.host.records.messages import Message, Usage
@@ -151,7 +151,20 @@ class Run:
 
     def spent(self) -> dict[str, Usage]:
         """All that each model has used for this run, by its title."""
-        return {model: self._parse(Usage, body) for model, body in self._rows("SELECT model, body FROM ledger")}
+        totals: dict[str, Usage] = {}
+        for (model, _), usage in self.spent_by_sitting().items():
+            totals[model] = totals[model] + usage if model in totals else usage
+        return totals
+
+    def spent_by_sitting(self) -> dict[tuple[str, str], Usage]:
+        """A sitting lasts while the folder is open for writing. A copy of the folder has the same ones."""
+        found = {}
+        for key, body in self._rows("SELECT model, body FROM ledger ORDER BY rowid"):
+            if "\n" not in key:
+                key += "\n" + digest(body, self._rows("SELECT body FROM attempts ORDER BY id LIMIT 1"))
+            model, _, sitting = key.rpartition("\n")
+            found[model, sitting] = self._parse(Usage, body)
+        return found
 
     def _parse(self, kind: type[R], body: str) -> R:
         try:

@@ -39,7 +39,8 @@ CREATE TABLE labels (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
 
 CREATE TABLE verdicts (question TEXT PRIMARY KEY, body TEXT NOT NULL);
 
--- All that each model has used, in attempts that were cut off or superseded too.
+-- All that each model has used, in attempts that were cut off or superseded too. `model` is its title, a line break and
+-- the name of the sitting, by which a merge knows what two folders have from one run. Format 1 has the title alone.
 CREATE TABLE ledger (model TEXT PRIMARY KEY, body TEXT NOT NULL);
 
 -- Each task's gold answer and further columns, named by their content.

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
 from uuid import uuid4
 
 import anyio.to_thread
@@ -30,16 +31,21 @@ class Store(Run):
         super().__init__(folder, db)
         self.ledger = self.spent()
         """What each model has used so far."""
+        self._sitting, self._charged = token_hex(8), dict[str, Usage]()
 
     def charge(self, model: str, usage: Usage, reply: KeptReply | None = None) -> None:
         """Record what a request cost, together with its reply if that is to be kept."""
-        self.ledger[model] = self.ledger[model] + usage if model in self.ledger else usage
+        for totals in (self.ledger, self._charged):
+            totals[model] = totals[model] + usage if model in totals else usage
         with self.transaction(syncs=False):
-            self._db.execute("REPLACE INTO ledger VALUES (?, ?)", (model, _json(self.ledger[model])))
+            self.put_spent(model, self._sitting, self._charged[model])
             if reply:
                 self._db.execute(
                     "INSERT INTO replies VALUES (NULL, ?, ?, ?)", (reply.series, reply.index, _json(reply))
                 )
+
+    def put_spent(self, model: str, sitting: str, usage: Usage) -> None:
+        self._db.execute("REPLACE INTO ledger VALUES (?, ?)", (f"{model}\n{sitting}", _json(usage)))
 
     def put_series(self, records: Mapping[str, SeriesRecord]) -> None:
         with self.transaction():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from toolhall.host.report.compare import Comparison, Gate
 from toolhall.host.report.render import comparison
 from toolhall.host.report.render.blocks import Table, shown
-from toolhall.host.report.render.paper import as_markdown
+from toolhall.host.report.render.paper import as_markdown, markdown_table
 from toolhall.host.util.printable import printable
 
 
@@ -30,9 +30,9 @@ def _paragraphs(result: Comparison, gate: Gate) -> Iterator[str]:
 
 
 def _table(table: Table) -> str:
-    rule = ["---", *["---:" if table.numeric else "---"] * (len(table.head) - 1)]
-    head, *rows = ([*map(_text, line)] for line in (table.head, *table.rows))
-    return "\n".join([f"**{_text(table.title)}**\n", *(f"| {' | '.join(line)} |" for line in (head, rule, *rows))])
+    lines = [[*map(_text, line)] for line in (table.head, *table.rows)]
+    numeric = [False, *[table.numeric] * (len(table.head) - 1)]
+    return f"**{_text(table.title)}**\n\n{markdown_table(lines, numeric).rstrip()}"
 
 
 def _text(text: str) -> str:

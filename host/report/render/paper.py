@@ -89,8 +89,7 @@ def render(rows: Sequence[Row], form: Form) -> str:
 
     lines = [[*map(written, head)], *([written(row.get(name, "")) for name in head] for row in rows)]
     if form == "markdown":
-        lines.insert(1, ["---:" if right else "---" for right in numeric])
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        return markdown_table(lines, numeric)
     first, *body = (f"{' & '.join(line)} \\\\\n" for line in lines)
     columns = "".join("r" if right else "l" for right in numeric)
     return f"\\begin{{tabular}}{{{columns}}}\n\\hline\n{first}\\hline\n{''.join(body)}\\hline\n\\end{{tabular}}\n"
@@ -109,6 +108,12 @@ def _numbers(head: Sequence[str], rows: Sequence[Row]) -> Iterator[Iterable[obje
                 else [value] * (3 if name in scores else 1)
             )
         yield line
+
+
+def markdown_table(lines: Sequence[Sequence[str]], numeric: Sequence[bool]) -> str:
+    """The first line is the head, and every cell is Markdown already."""
+    rule = ["---:" if right else "---" for right in numeric]
+    return "".join(f"| {' | '.join(line)} |\n" for line in (lines[0], rule, *lines[1:]))
 
 
 def as_markdown(text: str) -> str:

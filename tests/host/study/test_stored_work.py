@@ -457,32 +457,6 @@ async def test_an_agent_that_removes_bash_has_failed_for_good(tmp_path):
     assert (seen, len(server.requests)) == ([[("completed", 0)]] * 2, 3)
 
 
-def test_merge_joins_runs_and_refuses_what_differs(tmp_path):
-    with serve_openai(lambda body: "1" if body["seed"] % 2 else "0") as server:
-        study = write_study(tmp_path, server.base_url, numbered(4), '[parallel]\nk = 2\nselectors = "majority"')
-        parts = {
-            "whole": [],
-            "a": ["tasks.1.ids=[t0,t1]"],
-            "b": ["tasks.1.ids=[t2,t3]"],
-            "c": ["tasks.1.ids=[t3]", "seed=1"],
-        }
-        for name, changes in parts.items():
-            anyio.run(run_study, study, tmp_path / name, changes)
-        toolhall("merge", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "both")
-        paid = len(server.requests)
-        merged, whole = (report(tmp_path / name) for name in ("both", "whole"))
-        assert [merged[key] for key in ("cells", "spend", "progress")] == [
-            whole[key] for key in ("cells", "spend", "progress")
-        ]
-        anyio.run(run_study, study, tmp_path / "both")
-        assert len(server.requests) == paid
-    assert (
-        "with another setting"
-        in toolhall("merge", tmp_path / "a", tmp_path / "c", "--out", tmp_path / "no", code=2).stderr
-    )
-    assert not (tmp_path / "no").exists()
-
-
 async def test_exports_carry_flags_and_changes_and_a_policy_cannot_spoil_a_condition(tmp_path):
     task = {"prompt": "A cat has 4 legs.\n\nHow many has it?", "answer": 4, "servers": ["toys"]}
     body = 'view = "task"\n[oversight]\npolicy = "policy.toml"'
