@@ -11,6 +11,7 @@ from toolhall.host.models import wire
 from toolhall.host.models.anthropic_messages import AnthropicMessages
 from toolhall.host.models.dialect import Dialect, visible
 from toolhall.host.models.failures import TOOL_PARSER, Refusal
+from toolhall.host.models.llama_server import REMEDY, LlamaServer
 from toolhall.host.models.ollama import FINGERPRINT, Ollama
 from toolhall.host.models.openai_chat import OpenAIChat
 from toolhall.host.models.openai_responses import OpenAIResponses
@@ -54,6 +55,7 @@ class HostedModel:
         self._prefixes = Prefixes()
         self._sizes = Sizes(spec.window, spec.max_tokens)
         self._ollama: Ollama | None = None
+        self._llama: LlamaServer | None = None
         self._entries = 0
         self._answered = self._parses_calls = False
 
@@ -123,26 +125,35 @@ class HostedModel:
                     raise self._explain(sent, refusal, transport.who) from None
             else:
                 self._answered = True
-                await self._check_whole(transport, sent, body, reply.usage)
+                await self._check_whole(transport, sent, body, reply)
                 return self._checked(sent, reply, len(body), transport.who, is_as_asked=tools is None)
 
     def _read(self, reply: JsonObject, turn: int) -> Message:
         if reply.get("system_fingerprint") == FINGERPRINT and not self._ollama:
             self._ollama = Ollama(self._address, split_name(self.spec.name)[1])
+        if not self._llama and LlamaServer.signs_as(reply.get("system_fingerprint")):
+            self._llama = LlamaServer()
         return self._dialect.read(reply, turn)
 
-    async def _check_whole(self, transport: Transport, request: Request, body: bytes, usage: Usage | None) -> None:
+    async def _check_whole(self, transport: Transport, request: Request, body: bytes, reply: Message) -> None:
         async def count(probe: bytes) -> int:
             try:
-                reply = await transport.send(probe, (), partial(self._read, turn=0), partial(self._lost, request))
+                probed = await transport.send(probe, (), partial(self._read, turn=0), partial(self._lost, request))
             except Refusal as refusal:
                 raise ModelError(f"{transport.who}: {refusal}") from None
-            _lose(request, reply.usage)
-            return (reply.usage or Usage()).input_tokens
+            _lose(request, probed.usage)
+            return (probed.usage or Usage()).input_tokens
 
-        if self._ollama and usage and usage.input_tokens and (cut := await self._ollama.cut(body, usage, count)):
+        if not ((usage := reply.usage) and usage.input_tokens):
+            return
+        if self._ollama and (cut := await self._ollama.cut(body, usage, count)):
             _lose(request, usage)
             raise ModelError(f"{transport.who}: the server cut the prompt: {cut}. Raise OLLAMA_CONTEXT_LENGTH.")
+        # A call shows that the model has seen its tools.
+        unproven = not (self._parses_calls or reply.calls)
+        if unproven and self._llama and await self._llama.drops_tools(body, usage.input_tokens, count):
+            _lose(request, usage)
+            raise RunError(f"{transport.who}: the server's chat template leaves the tools out of the prompt. {REMEDY}")
 
     def _adjust(self, request: Request, refusal: Refusal, body: bytes, changes: JsonObject) -> bool:
         """Change a setting of toolhall's own that the refusal names. False if there is none."""

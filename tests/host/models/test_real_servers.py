@@ -65,7 +65,7 @@ def write(folder, budgets, task, press=0, final=0):
         (folder / name).write_text(text)
 
 
-def run(folder, server, weights, window, code=0):
+def run(folder, server, weights, window, code=0, says=""):
     """The run's attempts with their messages, and what passed between toolhall and the server."""
     path = Path(os.environ.get("TOOLHALL_TEST_MODEL_SERVERS", ""), server)
     if not path.exists():
@@ -76,6 +76,7 @@ def run(folder, server, weights, window, code=0):
     done = subprocess.run([*ISOLATED, *inside], cwd=ROOT, capture_output=True, text=True, timeout=800)
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
+    assert says in done.stderr
     exchanges = [json.loads(line) for line in (folder / "exchanges.jsonl").read_text().splitlines()]
     return [(attempt, messages) for _, attempt, messages in attempts(folder / "run")], exchanges
 
@@ -127,6 +128,21 @@ def test_llama_server_runs_a_study_and_refuses_what_is_too_long(tmp_path, weight
     for attempt in (by_budget(stored)[700], by_budget(stored)[2000]):
         assert (attempt.outcome, attempt.branch.reached) == ("context_limit", False)
         assert "exceeds the available context size" in attempt.detail
+
+
+def test_a_template_without_tools_stops_the_run_and_gives_no_score(tmp_path, weights, monkeypatch):
+    monkeypatch.setenv("OWN_TEMPLATE", "1")
+    write(tmp_path, [], task=0)
+    stored, (asked, bare) = run(tmp_path, LLAMA, weights, WINDOW, code=1, says="leaves the tools out of the prompt")
+    assert (stored, "tools" in asked["request"], "tools" in bare["request"]) == ([], True, False)
+
+
+def test_a_model_that_sees_its_tools_and_calls_none_is_graded(tmp_path, weights):
+    write(tmp_path, [], task=0)
+    (study := tmp_path / "study.toml").write_text(study.read_text().replace("max_tokens = 32", "max_tokens = 1"))
+    ((attempt, _),), (asked, bare) = run(tmp_path, LLAMA, weights, WINDOW)
+    assert (attempt.calls, attempt.grade.score) == (0, 0)
+    assert tokens_read(asked) > tokens_read(bare)
 
 
 def test_ollama_runs_a_study_and_no_answer_to_a_cut_prompt_is_graded(tmp_path, weights):

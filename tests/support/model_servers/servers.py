@@ -15,8 +15,10 @@ THREADS = 1
 
 
 def llama_server(program, weights, window, home):
+    """With OWN_TEMPLATE set it uses the model's, which has no place for tools."""
     options = f"--port {PORT} --ctx-size {window} --parallel 1 --threads {THREADS} --jinja --offline".split()
-    command = [program, "--model", weights, "--chat-template-file", HERE / "tools.jinja", *options]
+    template = [] if os.environ.get("OWN_TEMPLATE") else ["--chat-template-file", HERE / "tools.jinja"]
+    command = [program, "--model", weights, *template, *options]
     _start(command, home, "/health", {})
 
 
