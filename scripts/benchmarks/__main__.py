@@ -2,9 +2,12 @@
 
 import argparse
 import ast
+import os
 import subprocess
 import sys
 from pathlib import Path
+
+from scripts.benchmarks.measuring import SMALL
 
 
 def groups() -> dict[str, str]:
@@ -26,9 +29,14 @@ def main() -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("groups", nargs="*", metavar="GROUP", help="all of them, if none is named")
-    chosen = parser.parse_args().groups or list(known)
+    parser.add_argument("--small", action="store_true", help="do very little work, to see that the groups run")
+    given = parser.parse_args()
+    chosen = given.groups or list(known)
     if unknown := [name for name in chosen if name not in known]:
         parser.error(f"there is no group {unknown[0]!r}. Choose from {', '.join(known)}.")
+    if given.small:
+        os.environ[SMALL] = "1"
+        print("With --small the figures mean nothing.")
     failed = []
     for name in chosen:
         print(f"\n{name}: {known[name]}", flush=True)

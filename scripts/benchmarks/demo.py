@@ -2,29 +2,28 @@
 
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scripts.benchmarks import release
-from scripts.benchmarks.measuring import at_most
+from scripts.benchmarks.measuring import at_most, sized
 
 SMALLEST = ("--set", "tasks.1.sample=1", "--set", "parallel.k=1", "--set", "sequential.budgets=[420]")
 
 
-def seconds(folder: Path, variables: Mapping[str, str] | None = None) -> float:
+def seconds(folder: Path, changes: Sequence[str], variables: Mapping[str, str] | None) -> float:
     began = time.perf_counter()
-    release.command(["demo", "--out", folder], variables)
+    release.command(["demo", "--out", folder, *changes], variables)
     return time.perf_counter() - began
 
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        old = release.checkout(folder / "release")
-        # Neither side pays for the download, or for compiling the code.
-        for side, variables in (("new", None), ("old", old)):
-            release.command(["demo", "--out", folder / f"warm-{side}", *SMALLEST], variables)
-        ours, theirs = seconds(folder / "new"), seconds(folder / "old", old)
+        sides = {"new": None, "old": release.checkout(folder / "release")}
+        # Only the last round counts, so that neither side pays for the download, or for compiling the code.
+        for number, changes in enumerate(sized([SMALLEST, ()], [SMALLEST])):
+            ours, theirs = (seconds(folder / f"{side}-{number}", changes, sides[side]) for side in sides)
     print(f"The demo: {ours:.0f} s against {theirs:.0f} s in {release.COMMIT}, {at_most(ours / theirs, 0.667)}")
 
 

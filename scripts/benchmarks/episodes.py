@@ -16,6 +16,7 @@ import httpx2
 import psutil
 
 import toolhall
+from scripts.benchmarks.measuring import sized
 from toolhall.host.endpoint.http import listen, serving
 from toolhall.host.episode import Episode
 from toolhall.host.gateway.app import open_app
@@ -30,9 +31,9 @@ from toolhall.servers.retail.data import Retail
 from toolhall.servers.telecom.state import Telecom
 from toolhall.tasks.tau2 import suite
 
-EPISODES = 2000
+EPISODES = sized(2000, 8)
 AT_ONCE = 8
-FORKS, ROUNDS = 200, 7
+FORKS, ROUNDS = sized((200, 7), (5, 1))
 SHARED = Path(__file__).resolve().parents[3] / "shared/data/tau2"
 DATABASES: dict[str, type[Database]] = {"airline": Airline, "retail": Retail, "telecom": Telecom}
 _VERSION = "2026-07-28"
@@ -131,7 +132,7 @@ async def _bytes_each(state: AppState, folder: Path, count: int) -> tuple[float,
 async def _fork_ratio(state: AppState, domain: str) -> tuple[float, float]:
     """CPU seconds of a deep copy and of a fork, after the reference solution that makes the most calls."""
     solved = []
-    for task in _tasks(state, domain):
+    for task in _tasks(state, domain)[: sized(None, 2)]:
         async with state.episode() as episode:
             solved.append((await _solve(task, episode), task))
     async with state.episode() as episode:

@@ -2,10 +2,10 @@
 
 from scripts.benchmarks.harnesses.running import harness, instant_model
 from scripts.benchmarks.harnesses.work import Work
-from scripts.benchmarks.measuring import Comparison
+from scripts.benchmarks.measuring import Comparison, sized
 
-ROUNDS = 9
-WORK = Work(tools=5, episodes=10, turns=20)
+ROUNDS = sized(9, 1)
+WORK = Work(tools=5, episodes=sized(10, 1), turns=20)
 
 
 def run() -> None:

@@ -8,14 +8,14 @@ import toolhall
 from scripts.benchmarks.harnesses.ours import stored_attempts, write_study
 from scripts.benchmarks.harnesses.running import harness, instant_model
 from scripts.benchmarks.harnesses.work import ALL_TOOLS, Work
-from scripts.benchmarks.measuring import Comparison, WrongReply, at_most
+from scripts.benchmarks.measuring import Comparison, WrongReply, at_most, sized
 from toolhall.host.cli.terminal import run_async
 
-ROUNDS = 3
-SHORT, LONG = 20, 200
-TURNS = 400
+ROUNDS = sized(3, 1)
+SHORT, LONG = sized((20, 200), (4, 20))
+TURNS = sized(400, 20)
 """Both lengths are given so many turns in all, so that a study's fixed costs weigh the same."""
-BUDGETS = ["16k", "32k", "48k", "64k", "96k", "128k"]
+BUDGETS = [sized(1000, 100) * size for size in (16, 32, 48, 64, 96, 128)]
 
 
 def _lengths(url: str, tools: int) -> None:
@@ -29,7 +29,7 @@ def _lengths(url: str, tools: int) -> None:
     print(f"  stored for a turn: {more:,.0f} bytes against {fewer:,.0f}, {at_most(more / fewer, 1.2)}")
 
 
-def _sweep_calls(url: str, budgets: list[str]) -> int:
+def _sweep_calls(url: str, budgets: list[int]) -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         study = write_study(url, Work(tools=5, episodes=1, turns=1000), folder, f"[sequential]\nbudgets = {budgets}")

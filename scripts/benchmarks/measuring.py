@@ -11,10 +11,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
 from toolhall.host.util.places import cache_folder
+
+T = TypeVar("T")
+SMALL = "TOOLHALL_BENCH_SMALL"
+
+
+def sized(whole: T, small: T) -> T:
+    """The size of some work: `small` under `--small`, which only shows that a group still runs."""
+    return small if os.environ.get(SMALL) else whole
 
 
 class WrongReply(Exception):
@@ -30,7 +39,7 @@ def peer_python(name: str, *requirements: str) -> Path:
         print(f"Installing {' '.join(requirements)} into {folder}", file=sys.stderr)
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", python, *requirements], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", python, *requirements], check=True)
         stamp.write_text(wanted)
     return python
 
@@ -107,4 +116,4 @@ def _duration(seconds: float) -> str:
 
 
 def at_most(ratio: float, target: float) -> str:
-    return f"{ratio:.2f} times as much; at most {target:g}: {'met' if ratio <= target else 'MISSED'}"
+    return f"{ratio:.3g} times as much; at most {target:g}: {'met' if ratio <= target else 'MISSED'}"

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import aiohttp
 
-from scripts.benchmarks.measuring import Comparison, Front, WrongReply, fronts
+from scripts.benchmarks.measuring import Comparison, Front, WrongReply, fronts, sized
 from scripts.benchmarks.serving import CLIENTS, HANDSHAKE, ROUNDS, STATELESS, Client, echo, rounds
 from toolhall.host.oversight.audit import verify
 
-EACH, SETS = 20, 2
+EACH, SETS = 20, sized(2, 1)
 """Many short rounds, since the ratio is near 1 and a change in the machine's load would drown it."""
 POLICY = """
 default = "deny"

@@ -10,13 +10,13 @@ from pathlib import Path
 import toolhall
 from scripts.benchmarks.harnesses.ours import stored_attempts, write_study
 from scripts.benchmarks.harnesses.work import ALL_TOOLS, Work
-from scripts.benchmarks.measuring import WrongReply
+from scripts.benchmarks.measuring import WrongReply, sized
 from tests.support.providers import serve_openai
 from tests.support.providers_load import AtOnce, Bucket, PromptCache
 from toolhall.host.cli.terminal import run_async
 from toolhall.host.models.limiter import PERMITS, Feedback, Permits, shared_limiter
 
-TASKS, K, AT_ONCE = 20, 8, 80
+TASKS, K, AT_ONCE = sized(20, 1), 8, 80
 LIMITS: dict[str, Callable[[], AtOnce | Bucket]] = {
     "8 at once": partial(AtOnce, 8, 1),
     "8 a second": partial(Bucket, 8, 16, 1, tells=False),

@@ -14,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 from scripts.benchmarks import release
-from scripts.benchmarks.measuring import Comparison, WrongReply, at_most
+from scripts.benchmarks.measuring import Comparison, WrongReply, at_most, sized
 from toolhall.host.records.attempts import Attempt, Grade
 from toolhall.host.records.manifest import Cell, CellSelector, CellTask, Manifest
 from toolhall.host.records.messages import Message, Usage
@@ -22,7 +22,7 @@ from toolhall.host.records.selection import Ranking, Selection
 from toolhall.host.store.database import FILE
 from toolhall.host.store.writer import open_store
 
-SMALL, LARGE = 10_000, 100_000
+SMALL, LARGE = sized((10_000, 100_000), (80, 800))
 K = 8
 
 
@@ -80,7 +80,7 @@ def _numbers(found: object, place: str = "") -> dict[str, float]:
 
 
 def _many_attempts_a_task(folder: Path, old: Mapping[str, str]) -> None:
-    with release.scripted_study(folder, tasks=30, k=64) as study:
+    with release.scripted_study(folder, tasks=sized(30, 2), k=sized(64, 4)) as study:
         _in_release(f"import anyio, toolhall; anyio.run(toolhall.run_study, {str(study)!r}, 'old')", old, folder)
     shutil.copytree(folder / "old", folder / "new")
     ours, printed = release.command(["report", folder / "new", "--json"])

@@ -8,14 +8,14 @@ import time
 
 import anyio
 
-from scripts.benchmarks.measuring import Comparison, WrongReply
+from scripts.benchmarks.measuring import Comparison, WrongReply, sized
 from toolhall.host.cli.terminal import run_async
 from toolhall.host.episode import Episode
 from toolhall.host.pool.pool import Pool
 from toolhall.host.sandbox import SandboxOptions
 from toolhall.servers import terminal
 
-ROUNDS, OURS_A_ROUND = 9, 5
+ROUNDS, OURS_A_ROUND = sized((9, 5), (1, 1))
 COMMAND, OUTPUT = "echo $((6 * 7))", "42"
 IMAGE = os.environ.get("TOOLHALL_TEST_IMAGE", "debian:bookworm-slim")
 

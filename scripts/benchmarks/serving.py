@@ -19,9 +19,9 @@ from typing import Any, TypeAlias
 import aiohttp
 import orjson
 
-from scripts.benchmarks.measuring import Comparison, Front, WrongReply, cpu_seconds, fronts, peer_python
+from scripts.benchmarks.measuring import Comparison, Front, WrongReply, cpu_seconds, fronts, peer_python, sized
 
-CLIENTS, ROUNDS = 16, 15
+CLIENTS, ROUNDS = sized((16, 15), (2, 1))
 FASTMCP = "fastmcp==4.2.10"
 STATELESS, HANDSHAKE = "2026-07-28", "2025-11-25"
 BACKEND = Path(__file__).with_name("fronts") / "backend.py"

@@ -12,9 +12,10 @@ from pathlib import Path
 import httpx2
 import psutil
 
+from scripts.benchmarks.measuring import at_most, sized
 from toolhall.host.records.base import JsonObject
 
-SERVERS = 35
+SERVERS = sized(35, 1)
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 # The least that an SDK server can cost: its definitions come ready-made, and it imports no library of its own.
 _SDK_SERVER = """
@@ -119,8 +120,9 @@ def run() -> None:
         memory = f"{cost.resident / 1e6:,.0f} MB RSS, {cost.proportional / 1e6:,.0f} MB PSS"
         print(f"{name}, ready with {cost.tools} tools: {cost.seconds:.2f} s of CPU, {memory}")
     print(
-        f"Share of their CPU time {ours.seconds / theirs.seconds:.3f}, RSS {ours.resident / theirs.resident:.3f}, "
-        f"PSS {ours.proportional / theirs.proportional:.3f} (target: at most 0.1)"
+        f"CPU time: {at_most(ours.seconds / theirs.seconds, 0.1)}\n"
+        f"RSS: {at_most(ours.resident / theirs.resident, 0.1)}\n"
+        f"PSS: {at_most(ours.proportional / theirs.proportional, 0.1)}"
     )
 
 

@@ -9,12 +9,12 @@ import toolhall
 from scripts.benchmarks.harnesses.ours import stored_attempts, write_study
 from scripts.benchmarks.harnesses.running import harness, instant_model
 from scripts.benchmarks.harnesses.work import Work
-from scripts.benchmarks.measuring import Comparison, WrongReply, at_most
+from scripts.benchmarks.measuring import Comparison, WrongReply, at_most, sized
 from toolhall.host.cli.terminal import run_async
 
-ROUNDS = 7
-WORK = Work(tools=5, episodes=16, turns=20)
-LONG = Work(tools=5, episodes=1, turns=60)
+ROUNDS = sized(7, 1)
+WORK = Work(tools=5, episodes=sized(16, 1), turns=20)
+LONG = Work(tools=5, episodes=1, turns=sized(60, 6))
 
 
 def peak(url: str, every: int) -> tuple[int, int]:

@@ -11,13 +11,13 @@ from pathlib import Path
 import anyio
 import psutil
 
-from scripts.benchmarks.measuring import WrongReply, at_most
+from scripts.benchmarks.measuring import WrongReply, at_most, sized
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.tasks import Source, Submission, Task
 from toolhall.host.records.world import World
 from toolhall.tasks.file import load
 
-ROWS, REPLIES = 100_000, 10_000
+ROWS, REPLIES = sized((100_000, 10_000), (200, 100))
 WORDS = "A farmer packs eggs into boxes, and sells some of them at the market every day. " * 3
 
 

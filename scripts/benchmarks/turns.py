@@ -2,11 +2,11 @@
 
 from scripts.benchmarks.harnesses.running import harness, instant_model
 from scripts.benchmarks.harnesses.work import ALL_TOOLS, Work
-from scripts.benchmarks.measuring import Comparison, peer_python
+from scripts.benchmarks.measuring import Comparison, peer_python, sized
 
 PEER = ("inspect-ai==0.3.298", "openai==3.76.1")
-EPISODES, TURNS = 10, 20
-CASES = {5: (20, 3), ALL_TOOLS: (200, 1)}
+EPISODES, TURNS = sized((10, 20), (1, 2))
+CASES = {5: (20, sized(3, 1)), ALL_TOOLS: (200, 1)}
 """The target and the rounds for each number of tools. With 300, one round takes the peer minutes."""
 
 

@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 from scripts.benchmarks import release
-from scripts.benchmarks.measuring import Comparison, WrongReply, cpu_seconds
+from scripts.benchmarks.measuring import Comparison, WrongReply, cpu_seconds, sized
 from scripts.benchmarks.starting import list_over_stdio, started
 
-ROUNDS = 11
+ROUNDS = sized(11, 1)
 ONE_TOOL = """
 from mcp.server.mcpserver import MCPServer
 
@@ -43,7 +43,7 @@ def run() -> None:
         old = release.checkout(folder / "release")
         rounds = [(release.command(["--help"])[0], release.command(["--help"], old)[0]) for _ in range(1 + ROUNDS)]
         print(compared("--help", release.COMMIT, rounds, 2))
-        with release.scripted_study(folder, tasks=30, k=4) as study:
+        with release.scripted_study(folder, tasks=sized(30, 1), k=4) as study:
             new_run, old_run = (["run", study, "--out", folder / side] for side in ("new", "old"))
             rounds = [(release.command(new_run)[0], release.command(old_run, old)[0]) for _ in range(1 + ROUNDS)]
         print(compared("run with nothing to do", release.COMMIT, rounds, 2))

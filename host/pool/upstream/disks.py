@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -58,6 +58,12 @@ def written(folder: Path) -> Stamps:
     """All that a folder holds, but for Python's compiled code."""
     walked = (Path(place, name) for place, _, names in os.walk(folder) if "__pycache__" not in place for name in names)
     return stamps(walked)
+
+
+def watch(*folders: Path) -> Callable[[], bool]:
+    """A way to ask later whether anything in these folders has changed."""
+    before = [*map(written, folders)]
+    return lambda: [*map(written, folders)] != before
 
 
 class Overlay:

@@ -16,7 +16,7 @@ from toolhall.host.pool.registry import CommandEntry, RemoteEntry
 from toolhall.host.pool.registry.variables import EPISODE_WORKSPACE
 from toolhall.host.pool.upstream.code import Code
 from toolhall.host.pool.upstream.connection import Connect, Connection
-from toolhall.host.pool.upstream.disks import Disk, Stamps, disk_for, stamps, written
+from toolhall.host.pool.upstream.disks import Disk, Stamps, disk_for, stamps, watch
 from toolhall.host.pool.upstream.instance import Instance, OnFiles, ReplayedInstance
 from toolhall.host.pool.upstream.link import Link
 from toolhall.host.pool.upstream.registered import Registered
@@ -109,12 +109,11 @@ class Private(Registered):
                 return await instance.call(tool, arguments, progress)
             # What a process writes as it starts, the next one would write too.
             await instance.start()
-            before = written(layer.folder / "files"), [*map(written, folders)]
+            aside, shared = watch(layer.folder / "files"), watch(*folders)
             try:
                 return await instance.call(tool, arguments, progress)
             finally:
-                aside, shared = written(layer.folder / "files") != before[0], [*map(written, folders)] != before[1]
-                self._note(world, instance, layer, aside=aside, shared=shared)
+                self._note(world, instance, layer, aside=aside(), shared=shared())
 
     def _note(self, world: World, instance: Instance, layer: "_Layer", *, aside: bool, shared: bool) -> None:
         """A call has changed files `aside`, in its own layer, or `shared`, in the workspace, or none."""

@@ -14,7 +14,7 @@ from toolhall.host.pool.registry import SOURCES, CommandEntry
 from toolhall.host.pool.registry.variables import EPISODE_WORKSPACE
 from toolhall.host.pool.upstream.code import Code, environment_of
 from toolhall.host.pool.upstream.connection import CannotStart, Connect, Connection
-from toolhall.host.pool.upstream.disks import written
+from toolhall.host.pool.upstream.disks import watch
 from toolhall.host.pool.upstream.instance import Instance, OnFiles
 from toolhall.host.pool.upstream.lines import Lines
 from toolhall.host.pool.upstream.link import Link
@@ -64,12 +64,11 @@ class Sandboxed(Registered):
         if self.forks != "replayed" or tool.read_only or instance.keeps_files:
             return await instance.call(tool, arguments, progress)
         await instance.start()
-        folders = [world.state(Workspace).root, *sandbox.folders]
-        before = [*map(written, folders)]
+        changed = watch(world.state(Workspace).root, *sandbox.folders)
         try:
             return await instance.call(tool, arguments, progress)
         finally:
-            instance.keeps_files = [*map(written, folders)] != before
+            instance.keeps_files = changed()
 
 
 def mounting(entries: Sequence[CommandEntry], options: Sequence[Options]) -> Sequence[Options]:
