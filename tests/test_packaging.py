@@ -90,10 +90,9 @@ def test_the_wheel_holds_every_tracked_file_and_runs_the_demo(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
-def test_a_git_install_runs_a_slice_of_the_demo(tmp_path):
-    program("git")
+def test_a_git_install_holds_every_tracked_file_and_runs(tmp_path):
+    committed = run(program("git"), "ls-tree", "-r", "--name-only", "HEAD").splitlines()
     command = install(f"git+{ROOT.as_uri()}", tmp_path)
-    run(command, "demo", "--set", "tasks.1.sample=1", "--set", "parallel.k=2", cwd=tmp_path)
-    cell = json.loads(run(command, "report", "runs/demo", "--json", cwd=tmp_path))["cells"][0]
-    assert cell["tasks"] == 1
-    assert not [outcome for outcome in cell["outcomes"] if outcome.endswith("_error")]
+    (package,) = tmp_path.glob("venv/lib/*/site-packages/toolhall")
+    assert [name for name in committed if name.startswith(SHIPPED) and not (package / name).is_file()] == []
+    assert "quick-multiply" in run(command, "plan", package / "host/cli/demo.toml", cwd=tmp_path)

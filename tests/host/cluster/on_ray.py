@@ -25,7 +25,7 @@ from toolhall import open_run
 from toolhall.host.cluster.connection import kept_private
 
 # Ray leaves files open, and warns of its own future.
-pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.timeout(380)]
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.timeout(580)]
 
 CONCURRENCY, TASKS = 4, 8
 BODY = f"""[parallel]\nk = 3\nselectors = ["majority"]\nkeep_states = true

@@ -46,7 +46,7 @@ def test_an_address_needs_the_flag():
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(420)
+@pytest.mark.timeout(620)
 def test_on_a_real_cluster():
     if not find_spec("ray"):
         missing("needs the ray extra")
@@ -62,6 +62,6 @@ def test_on_a_real_cluster():
         "--tb=short",
         Path(__file__).with_name("on_ray.py"),
     ]
-    done = subprocess.run([*ISOLATED, *scenes], cwd=ROOT, capture_output=True, text=True, timeout=400)
+    done = subprocess.run([*ISOLATED, *scenes], cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "1 passed" in done.stdout

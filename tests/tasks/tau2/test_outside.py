@@ -32,10 +32,10 @@ async def replay(http, record, customers_calls):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("every", [17, pytest.param(1, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("with_customer", [False, True])
-async def test_recorded_episodes_give_their_rewards(tmp_path, every, with_customer):
-    records = [record for record in recorded("episodes") if (record["domain"] == "telecom") == with_customer][::every]
+async def test_recorded_episodes_give_their_rewards(tmp_path, with_customer):
+    records = [record for record in recorded("episodes") if (record["domain"] == "telecom") == with_customer]
     assert {record["reward"] for record in records} == {0, 1}
     waiting = []
 

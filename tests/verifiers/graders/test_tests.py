@@ -101,16 +101,14 @@ def published():
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("every_form", [False, pytest.param(True, marks=pytest.mark.slow)])
-async def test_published_solutions_pass_and_wrong_ones_fail(episode, every_form):
+async def test_published_solutions_pass_and_wrong_ones_fail(episode):
     misgraded = []
-    for number, (task, grader, program, name, body) in enumerate(published()):
+    for task, grader, program, name, body in published():
         right = replies(program, name, body)
         wrong = replies(f"{program}\n{WRONG.format(name)}", name, body and "    return 'no'\n")
-        forms = list(right) if every_form else [list(right)[number % len(right)]]
         for score, texts in ((1, right), (0, wrong)):
             # Forms that give the very same code are run once.
-            for form in {code_of(texts[form]): form for form in forms}.values():
+            for form in {code_of(texts[form]): form for form in right}.values():
                 if (grade := await graded(episode, grader, texts[form])).score != score:
                     misgraded.append((task, form, grade.reason))
     assert misgraded == []
