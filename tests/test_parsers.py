@@ -24,7 +24,7 @@ from toolhall.host.records.errors import InputError, SandboxError, ToolError
 from toolhall.host.records.quantities import Tokens
 from toolhall.host.sandbox.buildkit import for_classic_builder
 from toolhall.host.sandbox.dockerfile import rebase
-from toolhall.host.study.file import changed
+from toolhall.host.study.changes import changed
 from toolhall.servers._lib.csv_files import csv_text, guarded, read_table
 from toolhall.servers._lib.expressions import Numeric, symbolic
 from toolhall.servers.house import pddl

@@ -55,8 +55,8 @@ def detect(
     from toolhall.host.report.render.blocks import Section, Table
     from toolhall.host.report.render.terminal import render_sections
     from toolhall.host.store.reader import open_run
+    from toolhall.host.study.changes import changed
     from toolhall.host.study.detect import detect as find_flags
-    from toolhall.host.study.file import changed
     from toolhall.host.util.inputs import validate
 
     given = (read_policy(policy) if policy else OPEN).detectors.model_dump(exclude_unset=True)

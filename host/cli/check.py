@@ -27,8 +27,9 @@ def check(
 
     Example: toolhall check starter
     """
+    from toolhall.host.study.changes import changed
     from toolhall.host.study.check import check_study, check_suite
-    from toolhall.host.study.file import changed, read_study
+    from toolhall.host.study.file import read_study
 
     changes = with_flags(options, unconfined)
     if not (suite.endswith(".toml") or Path(suite).is_file()):

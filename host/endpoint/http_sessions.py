@@ -1,5 +1,6 @@
 """The SDK's handshake sessions over HTTP, for requests that are served beside it. Its private parts are met here."""
 
+import asyncio
 import math
 from typing import Any
 
@@ -17,6 +18,8 @@ from toolhall.host.endpoint.callers import QUESTIONS, Request
 
 _VERSIONS = {None, *(version.encode() for version in HANDSHAKE_PROTOCOL_VERSIONS)}
 _WORK = "toolhall.work"
+_REST_SECONDS = 0.05
+"""Requests in quick succession share the timer of their session's idle time, so it is set up to this late."""
 
 
 def cancelled() -> MCPError:
@@ -37,6 +40,7 @@ class HttpSession:
         self._transport, self._idle_seconds = transport, idle_seconds
         self._idle = transport.idle_scope or anyio.CancelScope()
         self._running: dict[anyio.CancelScope, str | int] = {}
+        self._idle_since: float | None = None
 
     @property
     def is_open(self) -> bool:
@@ -46,13 +50,23 @@ class HttpSession:
         """The session does not expire while a request is under way."""
         self._running[work] = request_id
         self._transport._requests_in_flight += 1
-        self._idle.deadline = math.inf
+        if self._idle.deadline < math.inf:
+            self._idle.deadline = math.inf
 
     def finish(self, work: anyio.CancelScope) -> None:
         del self._running[work]
         self._transport._requests_in_flight -= 1
         if not self._transport._requests_in_flight:
-            self._idle.deadline = anyio.current_time() + self._idle_seconds
+            loop = asyncio.get_running_loop()
+            if self._idle_since is None:
+                loop.call_later(_REST_SECONDS, self.rest)
+            self._idle_since = loop.time()
+
+    def rest(self) -> None:
+        """Start the idle time, from the end of the last request."""
+        since, self._idle_since = self._idle_since, None
+        if since is not None and not self._transport._requests_in_flight and self._idle.deadline == math.inf:
+            self._idle.deadline = since + self._idle_seconds
 
     def cancel(self, request_id: str | int) -> None:
         for work, running in self._running.items():
@@ -85,6 +99,8 @@ class HttpSessions:
 
     def _idlest(self) -> str | None:
         """The deadline of a session with a request or a stream open is infinite."""
+        for session in self._known.values():
+            session.rest()
         open_ones = self._manager._server_instances.items()
         deadlines = {name: one.idle_scope.deadline for name, one in open_ones if one.idle_scope}
         name = min(deadlines, key=deadlines.__getitem__, default=None)

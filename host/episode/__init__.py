@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import cached_property
 from types import TracebackType
-from typing import Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar, cast
 
 import anyio
 from pydantic import Field
@@ -22,7 +22,6 @@ from toolhall.host.pool.pool import HOW_TO_FORK, Pool
 from toolhall.host.records.base import JsonObject, Record
 from toolhall.host.records.errors import CannotFork, Denied, GraderError, RunError, SandboxError, ServerError, ToolError
 from toolhall.host.records.messages import parse_arguments
-from toolhall.host.records.tasks import Task
 from toolhall.host.records.tools import RELAY, Actor, Call, End, Tool, ToolResult, View, relayed
 from toolhall.host.records.world import Opts, Progress, S, State
 from toolhall.host.util.concurrency import cancel_scope
@@ -32,6 +31,9 @@ from toolhall.host.util.machine import exhaustion_behind
 from toolhall.host.util.secrets import redact_record
 from toolhall.host.workspace import GUARD, Workspace
 from toolhall.host.workspace.overlay import lift
+
+if TYPE_CHECKING:
+    from toolhall.host.records.tasks import Task
 
 T = TypeVar("T")
 
@@ -115,7 +117,7 @@ class Episode:
         self.gates, self._screen, self._view, self._graded = (), None, self._offered, True
         return self
 
-    async def set_up(self, task: Task) -> None:
+    async def set_up(self, task: "Task") -> None:
         """Bring a new episode to a task's starting state."""
         for name, data in task.files.items():
             self.state(Workspace).write(name, data)

@@ -15,12 +15,14 @@ from toolhall.host.pool.views import Views
 from toolhall.host.records.base import JsonObject, Record
 from toolhall.host.records.errors import InputError
 from toolhall.host.records.tools import View
-from toolhall.host.study.file import Study, Tools, changed, read_study
+from toolhall.host.study.changes import changed
 from toolhall.host.study.oversight import Oversight
+from toolhall.host.study.tools import Tools
 from toolhall.host.util.inputs import validate
 
 # A client waits for the host to start, so what only a study needs is imported with the study.
 if TYPE_CHECKING:
+    from toolhall.host.study.file import Study
     from toolhall.host.study.outside import TaskRegistry
 
 
@@ -73,6 +75,8 @@ async def open_state(
         raise InputError("--workspace", f"{workspace} is not a folder", "Make it, or name another.")
     async with AsyncExitStack() as stack:
         if study:
+            from toolhall.host.study.file import read_study
+
             state = await _with_study(read_study(study, changes), registries, view, out, stack)
             yield replace(state, workspace=workspace)
             return
@@ -97,7 +101,7 @@ async def open_state(
 
 
 async def _with_study(
-    study: Study, registries: Sequence[Path], view: str | None, out: Path | None, stack: AsyncExitStack
+    study: "Study", registries: Sequence[Path], view: str | None, out: Path | None, stack: AsyncExitStack
 ) -> AppState:
     from toolhall.host.study.outside import TaskRegistry
     from toolhall.host.study.runner import open_run_folder

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -18,20 +18,13 @@ from toolhall.host.records.named_paths import beside
 from toolhall.host.records.quantities import Tokens
 from toolhall.host.store.database import FILE
 from toolhall.host.store.reader import open_run
+from toolhall.host.study.changes import changed
 from toolhall.host.study.perturbations.names import Label
+from toolhall.host.study.tools import Names, Tools, as_texts
 from toolhall.host.trial.endings import AttemptLimits
 from toolhall.host.util.inputs import read_toml, validate
 from toolhall.host.util.logs import log
-from toolhall.host.util.syntax import SyntaxFault, bounded, parse_toml
 
-
-def _texts(value: object) -> object:
-    values = value if isinstance(value, list | tuple) else [value]
-    return [str(item) if type(item) is int else item for item in values]
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_texts), AfterValidator(lambda names: tuple(dict.fromkeys(names)))]
-"""One name or a list of them."""
 Budgets = Annotated[tuple[Tokens, ...], AfterValidator(lambda budgets: tuple(sorted(set(budgets))))]
 
 
@@ -56,19 +49,6 @@ class TaskSource(Record):
         if self.file and self.data:
             raise ValueError("`data` goes with `suite`, not with `file`")
         return self
-
-
-class Tools(Record):
-    view: Names = Field(
-        ("all",), min_length=1, description="`all`, `task`, `task+N` or `search`. A list makes it an axis."
-    )
-    search: Literal["hybrid", "keyword"] = Field(
-        "hybrid", description="How the `search` view finds tools: by meaning and keyword, or by keyword with no model."
-    )
-    registry: Names = Field((), description="Registries to add to the default one.")
-    enable: Names = Field((), description="Servers to switch on that their registry has off.")
-    compress: int | None = Field(None, ge=10, description="The most characters of each description.")
-    only: Names = Field((), description="Keep only these servers or tools in the pool; `*` matches anything.")
 
 
 class Parallel(Record):
@@ -102,7 +82,7 @@ class StrategySpec(Record):
 
 
 class Context(Record):
-    policy: Annotated[tuple[PolicyName, ...], BeforeValidator(_texts)] = Field(
+    policy: Annotated[tuple[PolicyName, ...], BeforeValidator(as_texts)] = Field(
         ("keep",), min_length=1, description="`keep`, `mask`, `summarise` or `restart`. A list makes it an axis."
     )
     turns: int = Field(5, ge=1, description="How many of the last turns stay whole under `mask` and `summarise`.")
@@ -135,7 +115,7 @@ class Settings(Record):
     judges: tuple[ModelSpec, ...] = Field((), description="Settings of models that only judge or play a part.")
     scaffolds: tuple[ScaffoldSpec, ...] = Field((), description="The programs that drive the models, or work alone.")
     tasks: tuple[TaskSource, ...] = Field(min_length=1, description="Where the tasks come from.")
-    conditions: Annotated[tuple[Label, ...], BeforeValidator(_texts)] = Field(
+    conditions: Annotated[tuple[Label, ...], BeforeValidator(as_texts)] = Field(
         (), description="`discovery`, `ambiguity`, `hidden`, `noise`, several joined by `+`, or `realistic`: an axis."
     )
     tools: Tools = Tools()
@@ -225,34 +205,3 @@ def stored_study(folder: Path, manifest: Manifest, changes: Sequence[str] = ()) 
         raise InputError(folder, "was not made by `toolhall run`, and holds no study to resume", "Name a study.")
     settings = validate(Settings, changed(copy.deepcopy(manifest.study), changes), folder)
     return Study(file=(folder / manifest.study_file).resolve(), settings=settings, stored_in=folder)
-
-
-def changed(data: JsonObject, changes: Sequence[str]) -> JsonObject:
-    for change in changes:
-        _apply(change, data)
-    return bounded(data, "--set")
-
-
-def _apply(change: str, data: JsonObject) -> None:
-    path, equals, text = change.partition("=")
-    if not equals or not path.strip():
-        raise InputError(f"--set {change}", "is not of the form key=value", "For example: --set parallel.k=8")
-    try:
-        value = parse_toml(f"value = {text}", "--set")["value"]
-    except SyntaxFault:
-        # A shell has usually eaten the quotes.
-        text = text.strip()
-        value = [item.strip() for item in text[1:-1].split(",")] if text[:1] + text[-1:] == "[]" else text
-    *parents, last = path.strip().split(".")
-    table: Any = data
-    for key in parents:
-        if isinstance(table, list) and key in map(str, range(1, len(table) + 1)):
-            table = table[int(key) - 1]
-        elif isinstance(table, dict):
-            table = table.setdefault(key, {})
-        else:
-            table = None
-    if not isinstance(table, dict):
-        remedy = "Name an entry of a list by its number, from 1: --set models.1.temperature=0"
-        raise InputError(f"--set {change}", f"{'.'.join(parents)} is not a table of the study", remedy)
-    table[last] = value

@@ -17,8 +17,6 @@ from toolhall.host.util.prompts import placeholders, shipped
 from toolhall.tasks import SUITES
 from toolhall.tasks.file import load as load_file
 from toolhall.tasks.file.hub import is_on_hub, load_from_hub
-from toolhall.verifiers.obligations.conduct import obliged
-from toolhall.verifiers.obligations.contracts import read_contract
 
 _MOST_NAMED = 20
 """So many unknown ids, or absent servers, are named in one error."""
@@ -89,6 +87,9 @@ def load_tasks(study: Study, source: TaskSource, place: str, prompts: dict[str, 
     skipped = {name: reason for name, reason in loaded.skipped.items() if name in keep}
     tasks = [task for task in tasks if task.id in keep]
     if source.obligations:
+        from toolhall.verifiers.obligations.conduct import obliged
+        from toolhall.verifiers.obligations.contracts import read_contract
+
         contract = read_contract(study.path(source.obligations))
         tasks = [obliged(task, contract) for task in tasks]
     whole_only = loaded.standing.overall and loaded.standing.overall.official_only

@@ -10,7 +10,8 @@ from typing import Self, TypeAlias
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.errors import InputError
 from toolhall.host.records.named_paths import beside
-from toolhall.host.study.file import Settings, Study, changed, read_study
+from toolhall.host.study.changes import changed
+from toolhall.host.study.file import Settings, Study, read_study
 from toolhall.host.study.outside import TaskName, TaskRegistry
 from toolhall.host.study.runner import open_run_folder
 from toolhall.host.training.chat import Action

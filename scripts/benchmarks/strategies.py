@@ -13,7 +13,7 @@ from scripts.benchmarks.measuring import Comparison, WrongReply, at_most, sized
 from toolhall.host.cli.terminal import run_async
 
 ROUNDS = sized(7, 1)
-WORK = Work(tools=5, episodes=sized(16, 4), turns=20)
+WORK = Work(tools=5, episodes=sized(16, 8), turns=20)
 LONG = Work(tools=5, episodes=1, turns=sized(60, 6))
 
 
