@@ -54,11 +54,23 @@ def mean(values: Floats, limits: Range | None = (0, 1)) -> Estimate | None:
 @lru_cache(maxsize=1024)
 def _bootstrap(kinds: tuple[complex, ...], counts: tuple[int, ...]) -> Floats:
     """A report gives many a figure more than once, as in a cell and in the pool of that one cell."""
-    parts, tasks = np.column_stack([np.real(kinds), np.imag(kinds)]), sum(counts)
-    random, shares = np.random.default_rng(0), np.array(counts) / tasks
-    sums = np.concatenate([random.multinomial(tasks, shares, size) @ parts for size in batches(RESAMPLES, len(kinds))])
+    parts = np.column_stack([np.real(kinds), np.imag(kinds)])
+    sums = np.concatenate([drawn @ parts for drawn in (_few_resamples if len(counts) <= 128 else _resamples)(counts)])
     sums = sums[sums[:, 1] > _NOTHING]
     return np.quantile(sums[:, 0] / sums[:, 1], [0.025, 0.975])
+
+
+def _resamples(counts: tuple[int, ...]) -> Iterator[Floats]:
+    """In batches, how often each kind of task recurs in each resample."""
+    random, tasks = np.random.default_rng(0), sum(counts)
+    for size in batches(RESAMPLES, len(counts)):
+        yield random.multinomial(tasks, np.array(counts) / tasks, size).astype(float)
+
+
+@lru_cache(maxsize=16)
+def _few_resamples(counts: tuple[int, ...]) -> list[Floats]:
+    """Drawing them is most of the work, and the points of a curve often have the same."""
+    return list(_resamples(counts))
 
 
 def _tidy(value: float) -> float:

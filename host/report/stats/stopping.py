@@ -61,8 +61,7 @@ def chances(groups: tuple[int | None, ...], quorum: int) -> tuple[Floats, Floats
     A random order is a uniform arrival time for each attempt. The chances are then integrals of
     polynomials in that time, which Gauss-Legendre quadrature gives exactly.
     """
-    nodes, weights = np.polynomial.legendre.leggauss(min(len(groups), 500))
-    time, weights = (nodes + 1) / 2, weights / 2
+    time, weights = _quadrature(min(len(groups), 500))
 
     def exactly(count: int, of: int) -> Floats:
         chance: Floats = comb(of, count) * time**count * (1 - time) ** max(0, of - count)
@@ -80,3 +79,9 @@ def chances(groups: tuple[int | None, ...], quorum: int) -> tuple[Floats, Floats
         drawn[group] = weights @ (rivals * short(fellows))
         picked[group] = weights @ (rivals * exactly(quorum - 1, fellows))
     return np.array([drawn[group] for group in groups]), np.array([picked[group] for group in groups])
+
+
+@lru_cache(maxsize=64)
+def _quadrature(points: int) -> tuple[Floats, Floats]:
+    nodes, weights = np.polynomial.legendre.leggauss(points)
+    return (nodes + 1) / 2, weights / 2

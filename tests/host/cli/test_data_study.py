@@ -5,6 +5,7 @@ import io
 import json
 import tarfile
 from dataclasses import replace
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from tests.support import sites
 from tests.support.cli import in_process, toolhall
 from tests.support.coding import HARBOR
-from tests.support.needs import ROOT, shared
+from tests.support.needs import ROOT, missing, shared
 from tests.support.sandboxes import no_backend  # noqa: F401
 from tests.support.sites import Page, serve_site
 from toolhall.host.records.tasks import Source
@@ -148,6 +149,8 @@ def test_a_file_on_the_hub_comes_through_its_endpoint_with_its_token(tmp_path, c
 
 
 def test_the_images_of_the_chosen_tasks_are_listed_and_pulled(tmp_path, monkeypatch):
+    if not find_spec("swebench"):
+        missing("needs the swebench extra")
     chosen = ["django__django-16877", "sympy__sympy-23950"]
     first, second = (f"swebench/sweb.eval.x86_64.{name.replace('__', '_1776_')}" for name in chosen)
 
