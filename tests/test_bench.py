@@ -18,6 +18,9 @@ def test_each_group_gives_a_ratio(group):
     done = subprocess.run([ROOT / "scripts/bench", "--small", group], capture_output=True, text=True, timeout=590)
     assert done.returncode == 0, done.stderr
     assert re.search(r"\d times (as much|less|fewer)", done.stdout), done.stdout
+    if group == "lengths":
+        assert "sweep" in done.stdout
+        assert len(re.findall(r"\d times (as much|as many|less)", done.stdout)) > 2
 
 
 @pytest.mark.parametrize("group", groups())

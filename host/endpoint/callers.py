@@ -1,7 +1,8 @@
 """The client of a request as the servers behind the host meet it, in each era."""
 
 import time
-from typing import Any, TypeAlias, get_args
+from operator import attrgetter
+from typing import Any, TypeAlias, TypeGuard, get_args
 
 import anyio
 import mcp_types
@@ -23,6 +24,7 @@ Request: TypeAlias = ServerRequestContext[Any]
 LEVELS: tuple[str, ...] = get_args(mcp_types.LoggingLevel)
 QUESTIONS = {"sampling/createMessage": "sampling", "elicitation/create": "elicitation", "roots/list": "roots"}
 """What a server may ask a client, with the capability that the client must have declared."""
+_ASKING = attrgetter(*QUESTIONS.values())
 WHOLE_BYTES = 8_000_000
 """The room in a reply that is no event of a stream: a line on stdio, or a JSON body."""
 JSON_SECONDS = 14
@@ -33,12 +35,9 @@ def is_stateless(request: Request) -> bool:
     return request.protocol_version in MODERN_PROTOCOL_VERSIONS
 
 
-def askable(request: Request) -> mcp_types.ClientCapabilities | None:
-    """The client's capabilities, if one of them lets a server ask it something."""
-    declared = request.session.client_capabilities
-    if declared is None or (declared.sampling is None and declared.elicitation is None and declared.roots is None):
-        return None
-    return declared
+def askable(declared: mcp_types.ClientCapabilities | None) -> TypeGuard[mcp_types.ClientCapabilities]:
+    """Whether a client's capabilities let a server ask it something."""
+    return declared is not None and any(_ASKING(declared))
 
 
 async def notify(session: ServerSession, method: str, params: JsonObject, during: str | int | None = None) -> None:
@@ -59,7 +58,7 @@ class Connected(Caller):
 
     def __init__(self, request: Request, identity: object, log_level: str | None) -> None:
         self.identity, self.log_level = identity, log_level
-        if declared := askable(request):
+        if askable(declared := request.session.client_capabilities):
             self.capabilities = declared.model_dump(by_alias=True, exclude_none=True, include={*QUESTIONS.values()})
         self.attach(request)
 

@@ -26,7 +26,7 @@ ENVELOPE_BYTES = 4096
 _JSON = (b"application/json", b"application/json; charset=utf-8")
 _FIELDS = {"jsonrpc", "id", "method", "params"}
 _PARAMS = {"tools/call": {"name", "arguments", "_meta"}, "tools/list": {"_meta"}}
-_ENVELOPE = {PROTOCOL_VERSION_META_KEY, CLIENT_INFO_META_KEY, CLIENT_CAPABILITIES_META_KEY, LOG_LEVEL_META_KEY}
+_ENVELOPE = (PROTOCOL_VERSION_META_KEY, CLIENT_INFO_META_KEY, CLIENT_CAPABILITIES_META_KEY, LOG_LEVEL_META_KEY)
 
 
 class FastRequest(NamedTuple):
@@ -82,7 +82,7 @@ def stateless_client(request: FastRequest, headers: dict[bytes, bytes]) -> Conne
     if name is not None and (not name.isascii() or name.startswith("=?") or headers.get(b"mcp-name") != name.encode()):
         return None
     meta = request.params.get("_meta", {})
-    envelope = encode(meta if meta.keys() <= _ENVELOPE else {key: meta[key] for key in meta.keys() & _ENVELOPE})
+    envelope = encode({key: meta[key] for key in _ENVELOPE if key in meta})
     return _described(headers.get(b"mcp-protocol-version"), envelope) if len(envelope) <= ENVELOPE_BYTES else None
 
 

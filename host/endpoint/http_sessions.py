@@ -14,7 +14,7 @@ from mcp.shared.dispatcher import coerce_request_id
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import Message, Receive, Scope
 
-from toolhall.host.endpoint.callers import QUESTIONS, Request
+from toolhall.host.endpoint.callers import Request, askable
 
 _VERSIONS = {None, *(version.encode() for version in HANDSHAKE_PROTOCOL_VERSIONS)}
 _WORK = "toolhall.work"
@@ -36,7 +36,7 @@ class HttpSession:
     def __init__(self, connection: Connection, transport: StreamableHTTPServerTransport, idle_seconds: float) -> None:
         self.connection = connection
         self.headers = [(b"mcp-session-id", str(connection.session_id).encode())]
-        self.can_be_asked = any(getattr(connection.client_capabilities, name, None) for name in QUESTIONS.values())
+        self.can_be_asked = askable(connection.client_capabilities)
         self._transport, self._idle_seconds = transport, idle_seconds
         self._idle = transport.idle_scope or anyio.CancelScope()
         self._running: dict[anyio.CancelScope, str | int] = {}

@@ -51,7 +51,7 @@ async def serve_round(
     """Start or resume the work. `direct` says that it is one request to one server, and so can be made again."""
     rounds, params = episode.state(PendingInputs), request.params or {}
     if not (ticket := params.get("requestState") or "").startswith(_OURS):
-        if askable(request):
+        if askable(request.session.client_capabilities):
             return await _Asked(request, rounds, direct).start(work)
         return await _Returning(request, rounds, direct).finish(work)
     if ticket not in rounds.waiting or rounds.waiting[ticket].subject != _subject(request):

@@ -99,7 +99,7 @@ def _cell(
 ) -> CellReport:
     attempts = [one for row in rows for one in row.attempts]
     independent = [one for row in rows for one in row.independent]
-    swept = sum(one.budget is not None for one in attempts) if len(attempts) > len(independent) else 0
+    swept = sum(one.budget is not None for one in attempts)
     outcomes = outcomes_of(attempts)
     continuous = cell.continuous or is_continuous(rows)
     measured = [tokens for one in independent if (tokens := one.usage.tokens) or one.is_measured]

@@ -65,14 +65,11 @@ def picked(scores: Sequence[float], merit: Sequence[float], support: Support | N
     np.fill_diagonal(backing, 0)
     among = backing[np.ix_(first, last)]
     alone, bits, result = (own[first] - among.diagonal())[:, None], _as_bits(kinds)[:, :, None], np.empty(n)
-    counted, smallest = np.stack([true[first], np.ones(len(first))]), kinds.sum(axis=1).min()
+    counted = np.stack([true[first], np.ones(len(first))])
     for k in range(1, n + 1):
-        first_word, *others = np.bitwise_count(bits & _subsets(n, k)[:, None, :])
-        members = sum(others, first_word.astype(float))
-        strength = among @ members
-        strength += alone
-        if k <= n - smallest:
-            strength[members == 0] = -np.inf
+        members = np.bitwise_count(bits & _subsets(n, k)[:, None, :]).sum(axis=0, dtype=float)
+        strength = among @ members + alone
+        np.putmask(strength, members == 0, -np.inf)
         members *= strength >= strength.max(axis=0) - TIE
         total, leaders = counted @ members
         result[k - 1] = (total / leaders).mean()

@@ -6,9 +6,9 @@ Tasks that were solved stay solved. The fit only says how many of the others a f
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from toolhall.host.report.schema import Estimate
+from toolhall.host.report.stats.estimators import Floats
 from toolhall.host.report.stats.rows import Row, usual_k
 
 REACH = 4
@@ -43,6 +43,6 @@ def extend(passes: Sequence[int], k: int) -> dict[str, Estimate]:
     }
 
 
-def _log_rising(starts: NDArray[np.float64], most: int) -> NDArray[np.float64]:
+def _log_rising(starts: Floats, most: int) -> Floats:
     """Row n is the logarithm of x (x + 1) ... (x + n - 1), for each x and for n from 0 to `most`."""
     return np.vstack([np.zeros_like(starts), np.log(starts + np.arange(most)[:, None]).cumsum(axis=0)])

@@ -64,16 +64,15 @@ class Row:
     def picks(self, label: str, *, without_errors: bool = False) -> Picks:
         among = self.sound if without_errors and self.errors else self.independent
         if (key := (label, len(among))) not in self._picks:
-            scores = self.scores if among is self.independent else tuple(one.score for one in among)
-            self._picks[key] = _choose(self.selections.get(label), among, scores)
+            self._picks[key] = _choose(self.selections.get(label), among)
         return self._picks[key]
 
 
-def _choose(selection: Selection | None, among: Sequence[Attempt], scores: tuple[float, ...]) -> Picks:
+def _choose(selection: Selection | None, among: Sequence[Attempt]) -> Picks:
     if selection is None or not among:
         return Picks(np.empty(0), np.empty(0), np.empty(0))
     place = {key: i for i, key in enumerate(selection.attempts)}
-    places, ranking = [place[one.id] for one in among], selection.ranking
+    places, scores, ranking = [place[one.id] for one in among], tuple(one.score for one in among), selection.ranking
     backing = None if ranking.support is None else np.array(ranking.support)[np.ix_(places, places)]
     chosen = estimators.picked(scores, [ranking.merit[i] for i in places], backing)
     picks = Picks(chosen, np.full(len(scores), fmean(scores)), estimators.best_of(scores))
