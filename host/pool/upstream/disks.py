@@ -210,7 +210,8 @@ class Copy:
         alike = [path for place in (*places, Path("/tmp")) for path in _listed(place) if _has_word(path.name, words)]
         files = [*self._named, *(Path(f"{path}-wal") for path in self._named), *alike]
         files += (path for folder in (*folders, *alike) for path in islice(_files_of(folder), COPIED_FILES))
-        return stamps(path for path in files if not (os.path.isdir(path) or _is_a_log(path)))  # noqa: PTH112
+        passed_over = (os.path.isdir, _is_a_log, _is_a_journal)
+        return stamps(path for path in files if not any(fits(path) for fits in passed_over))
 
 
 _COMMON_NAMES = frozenset({"server", "main", "index", "__main__", "__init__", "app", "cli"})
@@ -222,6 +223,11 @@ def _is_a_log(file: Path) -> bool:
     with contextlib.suppress(OSError):
         return file.suffix in _LOGS or any(os.path.samestat(file.stat(), os.fstat(stream)) for stream in (1, 2))
     return False
+
+
+def _is_a_journal(file: Path) -> bool:
+    """SQLite's lies beside a database only while some attempt writes, and the write then shows in the database."""
+    return file.name.endswith("-journal") and os.path.isfile(str(file).removesuffix("-journal"))  # noqa: PTH113
 
 
 def _has_word(name: str, words: Collection[str]) -> bool:

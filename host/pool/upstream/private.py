@@ -28,6 +28,8 @@ from toolhall.host.records.world import Progress, State, World
 from toolhall.host.sandbox import copies
 from toolhall.host.workspace import Workspace, remove, scratch
 
+_NAMED = 5
+
 
 class RemoteInStudy(Registered):
     """Each episode has a session of its own. What a write did behind it cannot be known, and is recorded."""
@@ -143,15 +145,17 @@ class Private(Registered):
         if self._disk and writes and not self._stopped and (changed := _differing(before, self._disk.exposed())):
             self._stopped = (
                 f"The server {self.name} changed {changed}, which outlives the attempt, so later attempts would see "
-                f"it. Restore that file. Then keep its state in {EPISODE_WORKSPACE}, through the `args`, `env` "
+                f"it. Undo that change. Then keep its state in {EPISODE_WORKSPACE}, through the `args`, `env` "
                 "or `cwd` of its entry, or run on Linux with bubblewrap 0.11, where each attempt gets a private disk."
             )
         if self._stopped:
             raise RunError(self._stopped)
 
 
-def _differing(before: Stamps, after: Stamps) -> Path | None:
-    return next((path for path in before | after if before.get(path) != after.get(path)), None)
+def _differing(before: Stamps, after: Stamps) -> str:
+    """The files that differ, as a message names them."""
+    paths = sorted(str(path) for path in before | after if before.get(path) != after.get(path))
+    return " and ".join(paths if len(paths) <= _NAMED else [*paths[: _NAMED - 1], f"{len(paths) - _NAMED + 1} more"])
 
 
 def _in_workspace(entry: CommandEntry, workspace: Path) -> CommandEntry:

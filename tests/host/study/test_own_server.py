@@ -45,6 +45,14 @@ for line in sys.stdin:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"]} | reply), flush=True)
 """
 """The shop without the SDK, which takes a second to import."""
+HALF_WRITTEN = """
+    if name == "list_orders":
+        database.executescript("BEGIN; INSERT INTO orders VALUES (NULL, 'Al', 'tea', 'open')")
+    if name == "place_order":
+        database.commit()
+        open(os.path.expanduser("~/shop-journal"), "w").close()
+"""
+"""After a listing, SQLite's journal lies beside the database, as it does while another attempt writes."""
 GRADER = """
 async def ordered(submission, expected):
     listed = await (await submission.world()).call("shop__list_orders")
@@ -166,6 +174,20 @@ async def test_state_outside_its_folder_is_private_or_stops_the_run(tmp_path, tm
         private_disks(monkeypatch, False)
         with pytest.raises(RunError, match=r"shop changed .*\.db, which outlives the attempt.*episodeWorkspace"):
             await run(study, "seed=1")
+
+
+async def test_the_files_to_restore_are_all_named_and_a_write_under_way_is_none(
+    tmp_path, tmp_path_factory, monkeypatch
+):
+    private_disks(monkeypatch, False)
+    monkeypatch.setenv("HOME", str(home := tmp_path_factory.mktemp("home")))
+    turns = iter([calls(("shop__list_orders", {})), calls(ORDER)])
+    with serve_openai(lambda body: next(turns)) as server:
+        study = shop(tmp_path, server.base_url, {"args": ["server.py", "~/.shop.db"]}, "")
+        (tmp_path / "server.py").write_text(QUICK.replace('    if name == "place_order":\n', HALF_WRITTEN))
+        with pytest.raises(RunError) as stop:
+            await run(study)
+    assert f"shop changed {home}/.shop.db and {home}/shop-journal, which outlives" in str(stop.value)
 
 
 @pytest.mark.slow
