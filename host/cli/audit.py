@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from toolhall.host.cli.results import write_stdout
+from toolhall.host.cli.terminal import say
 from toolhall.host.records.errors import RunError
 
 app = typer.Typer(
@@ -27,7 +28,7 @@ def verify(
 
     Example: toolhall audit verify runs/first
     """
-    from toolhall.host.oversight import audit
+    from toolhall.host.oversight import audit, under_way
 
     folder = run.parent if run.name == audit.FILE else run
     try:
@@ -35,6 +36,8 @@ def verify(
     except audit.Broken as error:
         raise RunError(f"{folder / audit.FILE}: {error}. Compare it with a copy.") from None
     print(f"The log is intact. Entries: {last.number}. Last hash: {last.hash.decode()}")
+    if begun := len(under_way.left_in(folder)):
+        say(f"{begun:,} more call(s), in {under_way.FILE}, are under way or were at a kill. The next start logs them.")
 
 
 @app.command()

@@ -212,6 +212,9 @@ class Episode:
         self.end = call.end or self.end
         return result if call is plain else _amended(result, call)
 
+    def may_write(self, tool: Tool) -> bool:
+        return self.pool.may_write(tool)
+
     def hides(self, tool: Tool) -> bool:
         return bool(self._screen and self._screen.why_hidden(tool))
 

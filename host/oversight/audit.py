@@ -13,13 +13,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeAlias
 
+from toolhall.host.oversight import under_way
 from toolhall.host.oversight.redaction import encoded
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.errors import InputError
 
 FILE, HEAD = "audit.jsonl", "audit.head"
 Sink: TypeAlias = Callable[[Sequence[JsonObject]], None]
-"""Takes entries that are already redacted. It is given no more once it has raised."""
+"""Takes entries that are already redacted. It is given no more once it has raised.
+
+One whose status is `under_way.UNKNOWN` comes alone, before its call, and enters the log only if no other follows.
+"""
 
 _LINE = re.compile(rb'\{"hash":"([0-9a-f]{64})",("n":([0-9]{1,12}),.*\})', re.DOTALL)
 _HEAD = re.compile(rb"([0-9]{12}) ([0-9a-f]{64})\s*")
@@ -66,9 +70,26 @@ def open_audit(folder: Path) -> Iterator[Sink]:
                 del lines[: log.write(lines)]
             last, head[:77] = link, b"%012d %b" % link
 
+        def take(entries: Sequence[JsonObject]) -> None:
+            if entries[0].get("status") == under_way.UNKNOWN:
+                begun.begin(entries[0])
+            else:
+                append(entries)
+                begun.end(entries)
+
+        def log_the_unended() -> None:
+            """Those that a kill has left, of the host or of a cluster's worker."""
+            append(under_way.left_in(folder))
+            (folder / under_way.FILE).unlink(missing_ok=True)
+
+        log_the_unended()
         try:
-            yield append
+            with (folder / under_way.FILE).open("ab") as notes:
+                begun = under_way.UnderWay(notes)
+                yield take
         finally:
+            with suppress(OSError):
+                log_the_unended()
             with suppress(OSError):
                 os.fsync(log.fileno())
                 head.flush()

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from toolhall.host.oversight.audit import Sink
 from toolhall.host.oversight.live import LiveEpisode
 from toolhall.host.oversight.redaction import scrubbed
+from toolhall.host.oversight.under_way import UNKNOWN
 from toolhall.host.records.attempts import Flag
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.errors import RunError
@@ -34,9 +35,19 @@ class AuditWriter:
 
     def flush(self) -> None:
         waiting, self._waiting = self._waiting, []
-        if waiting and not self.failure:
+        if waiting:
+            self._write(_entry(*noted) for noted in waiting)
+
+    def begin(self, episode: LiveEpisode, tool: str, arguments: JsonObject) -> None:
+        """Just before a call that may change something, and at once."""
+        self.flush()
+        call = Call(name=tool, arguments=arguments, result="")
+        self._write([_entry(time.time(), episode, call, 0, (), approved=False) | {"status": UNKNOWN}])
+
+    def _write(self, entries: Iterable[JsonObject]) -> None:
+        if not self.failure:
             try:
-                self._sink([_entry(*noted) for noted in waiting])
+                self._sink(list(entries))
             except Exception as error:  # noqa: BLE001 (a callback has no caller to tell, so `check` does)
                 self.failure = f"The audit log cannot be written ({error}). Mend that, and start again."
                 log.error(self.failure)

@@ -29,6 +29,8 @@ _NUDGE = "\n[Oversight, {}: "
 class GatedEpisode(World, Protocol):
     spent: Spent
 
+    def may_write(self, tool: Tool) -> bool: ...
+
     async def settle(self) -> None: ...
 
 
@@ -113,9 +115,22 @@ class OversightGate:
 
     async def before(self, episode: GatedEpisode, tool: Tool, arguments: JsonObject) -> ToolResult | None:
         watched = self._of(episode)
+        if refusal := self._unlogged() or await self._refusal(episode, watched, tool, arguments):
+            return refusal
+        if self._engine.sink and episode.may_write(tool):
+            self._engine.writer.begin(watched.entry, tool.name, arguments)
+        return self._unlogged()
+
+    def _unlogged(self) -> ToolResult | None:
+        """No call is made that the log cannot take. A host refuses it, and a study stops."""
         if self._engine.live.attended and (failure := self._engine.writer.failure):
             return ToolResult.of(failure, "server")
         self._engine.writer.check()
+        return None
+
+    async def _refusal(
+        self, episode: GatedEpisode, watched: OversightState, tool: Tool, arguments: JsonObject
+    ) -> ToolResult | None:
         if self._engine.live.attended:
             watched.entry.settle = episode.settle
             watched.entry.running.append((time.time(), tool.name, arguments))

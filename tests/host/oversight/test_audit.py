@@ -1,12 +1,39 @@
+import signal
+
+import anyio
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.overseen import ALLOW, entries, overseen
-from toolhall import InputError, RunError
+from tests.support.cli import toolhall
+from tests.support.overseen import ALLOW, entries, overseeing, overseen
+from tests.support.providers import calls, serve_openai
+from tests.support.studies import write_study
+from toolhall import InputError, RunError, Server
 from toolhall.host.cli.application import application
+from toolhall.host.episode import CallLimits
 from toolhall.host.oversight.audit import Broken, open_audit, verify
 from toolhall.host.oversight.redaction import scrubbed
+from toolhall.host.pool.pool import Pool
 from toolhall.host.util import secrets
+
+FATAL = """
+import os, pathlib, signal
+from toolhall import Server
+server = Server("Its own.", forks="external")
+
+@server.tool
+def act(password: str) -> str:
+    "Act."
+    return "Done."
+
+@server.tool
+def end() -> str:
+    "End the host, the first time."
+    if not (mark := pathlib.Path("ended")).exists():
+        mark.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return "Done."
+"""
 
 
 def write(folder, *texts):
@@ -61,6 +88,54 @@ def test_a_kill_in_the_middle_of_a_write_leaves_a_sound_log(tmp_path):
     assert verify(tmp_path).number == 2
     write(tmp_path, "d")
     assert (verify(tmp_path).number, [entry["tool"] for entry in entries(tmp_path)]) == (3, ["a", "b", "d"])
+
+
+@pytest.mark.slow
+def test_a_call_that_kills_the_host_is_logged_at_the_next_start(tmp_path):
+    def agent(body):
+        if len(body["messages"]) == 2:
+            return calls(("own__act", {"password": "hunter2"}))
+        return calls(("own__act", {"password": "hunter2"}), ("own__end", {})) if len(body["messages"]) == 4 else "1"
+
+    (tmp_path / "own.py").write_text(FATAL)
+    with serve_openai(agent) as model:
+        study = write_study(tmp_path, model.base_url, body="[oversight]", servers={"own": {"module": "own.py"}})
+        toolhall("run", study, "--out", run := tmp_path / "run", code=-signal.SIGKILL, cwd=tmp_path)
+        assert "more call(s), in audit.begun" in toolhall("audit", "verify", run).stderr
+        assert "hunter2" not in (run / "audit.begun").read_text()
+        toolhall("run", study, "--out", run, cwd=tmp_path)
+    first = entries(run)[0]["episode"]
+    assert [(one["tool"], one["status"]) for one in entries(run) if one["episode"] == first] == [
+        ("own__act", "ok"),
+        ("own__act", "ok"),
+        ("own__end", "unknown"),
+    ]
+    assert (toolhall("audit", "verify", run).stderr, (run / "audit.begun").exists()) == ("", False)
+
+
+async def test_only_the_calls_that_have_not_ended_are_left_for_the_next_start(tmp_path):
+    server = Server("Its own.", forks="external")
+
+    @server.tool
+    async def work(seconds: float) -> str:
+        """Take a while."""
+        await anyio.sleep(seconds)
+        return "Done."
+
+    oversight = overseeing(tmp_path, ALLOW, pool := Pool({"own": server}))
+    with oversight.auditing(tmp_path):
+        opened = oversight.episode(pool.tools, CallLimits(), {"agent": "test"})
+        async with opened as episode, anyio.create_task_group() as group:
+            for seconds in (60, 0, 60, "long"):
+                group.start_soon(episode.call, "own__work", {"seconds": seconds})
+            await anyio.wait_all_tasks_blocked()
+            (killed := tmp_path / "killed").mkdir()
+            for file in tmp_path.glob("audit.*"):
+                (killed / file.name).write_bytes(file.read_bytes() + b'+12 {"tor' * (file.suffix == ".begun"))
+            group.cancel_scope.cancel()
+    write(killed)
+    assert sorted(one["status"] for one in entries(killed)) == ["arguments", "ok", "unknown", "unknown"]
+    assert (verify(killed).number, verify(tmp_path).number, (tmp_path / "audit.begun").exists()) == (4, 4, False)
 
 
 def test_only_a_hash_kept_elsewhere_shows_a_log_that_was_written_anew(tmp_path):

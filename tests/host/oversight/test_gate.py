@@ -143,15 +143,18 @@ async def test_a_cancelled_call_is_in_the_log(tmp_path):
     ]
 
 
-async def test_no_call_is_made_once_the_log_cannot_be_written(tmp_path):
+@pytest.mark.parametrize("has_read", [False, True])
+async def test_no_call_is_made_once_the_log_cannot_be_written(tmp_path, has_read):
     def full(entries):
         raise OSError("disk full")
 
     oversight = overseeing(tmp_path, ALLOW)
     oversight.engine.sink = full
     async with oversight.episode(POOL.tools, CallLimits(), {"agent": "test"}) as episode:
-        await episode.call(*SAME)
-        await anyio.lowlevel.checkpoint()
-        with pytest.raises(RunError, match=r"audit log cannot be written \(disk full\)"):
-            await episode.call("toys__write", {"path": "b", "text": ""})
-        assert [file.name for file in episode.state(Workspace).root.iterdir()] == ["a"]
+        if has_read:
+            await episode.call("toys__echo", {"text": "Its entry fails afterwards."})
+            await anyio.lowlevel.checkpoint()
+        for call in (SAME, ("toys__echo", {"text": "b"})):
+            with pytest.raises(RunError, match=r"audit log cannot be written \(disk full\)"):
+                await episode.call(*call)
+        assert list(episode.state(Workspace).root.iterdir()) == []
