@@ -18,11 +18,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from tests.support.clusters import ISOLATED, raise_loopback
+from toolhall.host.util.places import cache_folder
 
-CACHE = platformdirs.user_cache_path("toolhall") / "clients"
+CACHE = cache_folder() / "clients"
 FROM_NPM = ["@google/gemini-cli@0.72.0", "@openai/codex@0.177.3", "opencode-ai@1.19.5"]
 FROM_PYPI = ["langchain-mcp-adapters==0.3.2"]
 STEPS = [

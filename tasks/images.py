@@ -5,21 +5,23 @@ from contextlib import suppress
 from toolhall.host.records.tasks import Source
 
 
-def of_swebench(source: Source) -> dict[str, str]:
+def of_swebench(source: Source) -> dict[str, list[str]]:
     from toolhall.tasks.swebench import rows
 
-    return {one.instance_id: one.official_image for one in rows.read(source.data)} if source.data else {}
+    return {one.instance_id: [one.official_image] for one in rows.read(source.data)} if source.data else {}
 
 
-def of_terminal_bench(source: Source) -> dict[str, str]:
-    """A task that is built from its Dockerfile has none."""
+def of_terminal_bench(source: Source) -> dict[str, list[str]]:
+    """Those of all its services, but for the ones that are built from a Dockerfile."""
     from toolhall.tasks.terminal_bench import finding
     from toolhall.tasks.terminal_bench.definition import Unsupported
 
     images = {}
     for name, folder in finding.folders(source.data).items() if source.data else ():
         with suppress(Unsupported):
-            given = finding.read(folder).environment
-            if given.image and not (given.dockerfile and source.options.get("build")):
-                images[name] = given.image
+            task = finding.read(folder)
+            given, systems = task.environment, task.project.systems if task.project else {}
+            main = None if given.dockerfile and source.options.get("build") else given.image
+            others = (one.image for service, one in systems.items() if task.project and service != task.project.main)
+            images[name] = list(filter(None, (main, *others)))
     return images

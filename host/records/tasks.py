@@ -230,5 +230,5 @@ class Suite:
     downloads: Sequence[Download] = ()
     licence: str = ""
     """Its makers, their licence and their conditions, shown before a download."""
-    images: Callable[[Source], Mapping[str, str]] | None = None
-    """If its tasks run in containers: the image to pull for each that has one."""
+    images: Callable[[Source], Mapping[str, Sequence[str]]] | None = None
+    """If its tasks run in containers: the images to pull for each."""

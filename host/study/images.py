@@ -28,7 +28,7 @@ def absent_images(study: Study, source: TaskSource, place: str, loaded: TaskSet)
         return []
     options, by_task = sandbox_options(told := data_of(study, source, place)), images_of(told)
     absent = []
-    for image in dict.fromkeys(by_task[task.id] for task in loaded.tasks if task.id in by_task):
+    for image in dict.fromkeys(image for task in loaded.tasks for image in by_task.get(task.id, ())):
         if not isinstance(local := options.stand_in(image), str):
             continue
         try:

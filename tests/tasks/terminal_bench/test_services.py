@@ -165,6 +165,11 @@ def test_what_reaches_beyond_the_tasks_own_containers_is_refused_by_name(tmp_pat
         read(write(tmp_path, CLASSIC | {"docker-compose.yaml": text}))
 
 
+def test_the_images_to_pull_are_those_of_every_service_that_is_not_built(tmp_path):
+    write(tmp_path / "pair", CLASSIC | {"docker-compose.yaml": beside(rest="  built: {build: client}")})
+    assert suite.images(Source("test", tmp_path, {})) == {"pair": ["side"]}
+
+
 def test_without_compose_only_the_tasks_that_need_it_are_skipped_with_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(programs, "compose", lambda: None)
     assert read(write(tmp_path / "plain", CLASSIC)).project is None
