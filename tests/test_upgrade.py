@@ -72,6 +72,19 @@ async def test_a_released_run_resumes_with_corrected_grades_and_no_request(relea
     assert after["spend"] == before["spend"]
 
 
+@pytest.mark.slow
+async def test_a_cell_that_mixes_the_releases_tools_with_corrected_ones_says_so(released, tmp_path):
+    for name in ("worked.jsonl", "staged.jsonl"):
+        write_rows(tmp_path, {"prompt": "6 * 7?", "answer": 42, "servers": ["calculator"]}, name=name)
+    with serve_openai(script) as server:
+        (study := tmp_path / "study.toml").write_text(STUDY.format(url=server.base_url).partition("[sequential]")[0])
+        released("run", study)
+        kept = report(await run_study(study))["cells"][0]
+        mixed = report(await run_study(study, None, ["parallel.k=3"]))["cells"][0]
+    assert not any("upgrade" in note for note in kept["notes"])
+    assert "Of the 3 attempts that called tools, 2 were made before an upgrade" in mixed["notes"][-1]
+
+
 def test_the_local_model_has_the_name_that_the_release_gave_it():
     assert (
         make_model(ModelSpec(name="local/smollm2-360m", temperature=0.3), "test").identity

@@ -7,6 +7,8 @@ from toolhall.host.records.base import JsonObject
 from toolhall.host.records.tools import Forking, Tool, ToolResult
 from toolhall.host.records.world import Progress, World
 
+EDITION = 2
+"""Of all the bundled tools. Attempts outlast an edition, unlike a server's revision, and a report notes a mix."""
 REVISION = "revision {}"
 """The identity of a server that ships with toolhall."""
 

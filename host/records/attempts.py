@@ -196,6 +196,8 @@ class Attempt(Record):
     grader_error: str | None = None
     conduct: Conduct | None = None
     """None if its task has no obligations, or it is to be run again."""
+    edition: int = 1
+    """That of the bundled tools when it was made."""
 
     @property
     def outcome(self) -> Outcome:

@@ -1,7 +1,7 @@
 """A report from a run's records, and from nothing else."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from math import nan
 from statistics import fmean
@@ -150,18 +150,27 @@ def _cell(
         outlays=outlays,
         comparable=not cell.all_caveats,
         caveats=cell.all_caveats,
-        notes=_notes(cell, rows),
+        notes=(*cell.notes, *_mixed_editions(attempts), *_lacking(cell, rows)),
         pool=cell.pool,
         data_version=cell.data_version,
         origin=cell.origin,
     )
 
 
-def _notes(cell: Cell, rows: Sequence[Row]) -> tuple[str, ...]:
-    if cell.source != "import" or not (lacking := lacking_attempts(cell, rows)):
-        return cell.notes
-    planned = len(rows) * (cell.k + len(cell.budgets))
-    return *cell.notes, f"The imported files lack {lacking:,} of {planned:,} attempts, so some tasks have fewer."
+def _mixed_editions(attempts: Sequence[Attempt]) -> Iterator[str]:
+    editions = Counter(one.edition for one in attempts if one.calls)
+    if len(editions) > 1:
+        yield (
+            f"Of the {editions.total():,} attempts that called tools, {editions.total() - editions[max(editions)]:,} "
+            "were made before an upgrade of toolhall that corrected results of its bundled tools. To have them all "
+            "on the same tools, run into a new folder."
+        )
+
+
+def _lacking(cell: Cell, rows: Sequence[Row]) -> Iterator[str]:
+    if cell.source == "import" and (lacking := lacking_attempts(cell, rows)):
+        planned = len(rows) * (cell.k + len(cell.budgets))
+        yield f"The imported files lack {lacking:,} of {planned:,} attempts, so some tasks have fewer."
 
 
 def _search(attempts: Sequence[Attempt]) -> SearchReport | None:

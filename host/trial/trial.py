@@ -14,6 +14,7 @@ from toolhall.host.oversight.call_statistics import call_statistics
 from toolhall.host.oversight.detectors import OFF, Detectors, flags_of
 from toolhall.host.oversight.spans import within
 from toolhall.host.oversight.spent import Spent
+from toolhall.host.pool.backend import EDITION
 from toolhall.host.pool.effects import Effects
 from toolhall.host.pool.host_tools import FIND
 from toolhall.host.records.attempts import Attempt, BranchPoint, Context
@@ -300,6 +301,7 @@ class Trial:
             flags=tuple(flags_of(self.messages, setup.detectors, setup.price)) if setup.detectors.on else (),
             effects=dict(self.episode.state(Effects).by_server) if self.episode.has(Effects) else {},
             seconds=self._seconds,
+            edition=EDITION,
         )
 
     @property
