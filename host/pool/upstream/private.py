@@ -82,14 +82,15 @@ class Private(Registered):
     async def _connect_apart(self) -> Connection:
         """For its list of tools, in folders that go when the host does."""
         layer = _Layer(Path(tempfile.mkdtemp(dir=scratch())))
-        if self._disk:
-            await anyio.to_thread.run_sync(self._disk.fill, layer.folder)
         workspace = Path(tempfile.mkdtemp(dir=scratch())) if self.works_on_files else None
         return await self._start(layer, workspace, lists=True)
 
     async def _start(self, layer: "_Layer", workspace: Path | None, *, lists: bool) -> Connection:
         entry = _in_workspace(self._command, workspace) if workspace else self._command
         if self._disk:
+            # A fork's copy has its files, and so has a process that starts again.
+            if not (layer.folder / "files").exists():
+                await anyio.to_thread.run_sync(self._disk.fill, layer.folder)
             entry = self._disk.entry(entry, layer.folder, workspace, lists=lists)
         return await self._connect_to(entry)()
 
@@ -97,8 +98,6 @@ class Private(Registered):
         layers = world.state(_Layers).of
         if self not in layers:
             layers[self] = _Layer(Path(tempfile.mkdtemp(dir=scratch())))
-            if self._disk:
-                self._disk.fill(layers[self].folder)
         return layers[self]
 
     async def call(self, world: World, tool: Tool, arguments: JsonObject, progress: Progress | None) -> ToolResult:
