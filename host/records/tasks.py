@@ -69,6 +69,8 @@ class Grader:
     """The version of the code that reads answers. Another has stored attempts graded again, and never run again."""
     reads_files: bool = False
     """It looks at the workspace, so the agent's tools must reach that."""
+    logic: str = ""
+    """Its identity without comments and layout, if that differs. It names the attempts that hear its marks."""
 
 
 @dataclass(frozen=True)

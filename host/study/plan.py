@@ -66,18 +66,21 @@ class Group:
         return {task.id: (digest(record := TaskRecord.of(task)), record) for task in self.loaded.tasks}
 
     def grader_identity(self, task: Task) -> str:
-        scoring = self._scoring_identity(task)
+        scoring = self._with_judge(task, task.grader.identity)
         scoring = digest(scoring, task.grader.revision) if task.grader.revision else scoring
         return digest(scoring, task.obligations.identity) if task.obligations else scoring
 
-    def _scoring_identity(self, task: Task) -> str:
-        return digest(task.grader.identity, self.judge.identity if self.judge and task.grader.needs_judge else None)
+    def _with_judge(self, task: Task, grader: str) -> str:
+        return digest(grader, self.judge.identity if self.judge and task.grader.needs_judge else None)
 
     def task_identity(self, task: Task) -> str:
-        return digest(self.name, *self.task_causes(task))
+        return digest(self.name, *self._shaping(task, task.grader.identity))
 
     def task_causes(self, task: Task) -> tuple[str | None, ...]:
-        feedback = self._scoring_identity(task) if task.gives_feedback else None
+        return self._shaping(task, task.grader.logic or task.grader.identity)
+
+    def _shaping(self, task: Task, grader: str) -> tuple[str | None, ...]:
+        feedback = self._with_judge(task, grader) if task.gives_feedback else None
         return task.identity, self.counterpart.identity if self.counterpart else None, feedback
 
     def grading_judge(self, meter: BaseMeter) -> Judge | None:

@@ -8,11 +8,12 @@ from pathlib import Path, PureWindowsPath
 from toolhall.host.pool.pool import Pool
 from toolhall.host.records.base import digest
 from toolhall.host.records.errors import InputError
-from toolhall.host.records.tasks import Source, TaskSet
+from toolhall.host.records.tasks import Grader, Source, TaskSet
 from toolhall.host.study.file import Study, TaskSource
 from toolhall.host.study.problems import Problems
 from toolhall.host.util.datasets import fetched
 from toolhall.host.util.inputs import read_text, suggest
+from toolhall.host.util.plugins import Plugin
 from toolhall.host.util.prompts import placeholders, shipped
 from toolhall.tasks import SUITES
 from toolhall.tasks.file import load as load_file
@@ -47,8 +48,12 @@ def load_suite(name: str, source: Source) -> TaskSet:
         return _as_member(suite.load(replace(source, data=source.data or fetched(name, suite.downloads))), name)
     # An edit of the user's file may have changed a grader.
     loaded = suite.load(source)
-    graders = (replace(task.grader, identity=digest(task.grader.identity, found.code)) for task in loaded.tasks)
-    return replace(loaded, tasks=[replace(task, grader=one) for task, one in zip(loaded.tasks, graders, strict=True)])
+    return replace(loaded, tasks=[replace(task, grader=_named_by(task.grader, found)) for task in loaded.tasks])
+
+
+def _named_by(grader: Grader, file: Plugin[object]) -> Grader:
+    logic = digest(grader.logic or grader.identity, file.logic)
+    return replace(grader, identity=digest(grader.identity, file.code), logic=logic)
 
 
 def _as_member(loaded: TaskSet, suite: str) -> TaskSet:

@@ -25,6 +25,7 @@ def staged_task(project: Project, instructions: str = "", **fields: Any) -> Task
         continuous=True,
         ratios=RATIOS,
         keeps_marks=True,
+        logic=digest([stage.grader.logic or stage.grader.identity for stage in stages], project.rules),
     )
     task = Task(
         brief=Brief(prompt=project.opening(0), instructions=instructions),

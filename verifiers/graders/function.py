@@ -30,14 +30,17 @@ def function_grader(found: Plugin[Callable[..., object]], place: str) -> Callabl
             raise ValueError(f"the answer is missing, and {target} takes it as `expected`")
         if not isinstance(continuous, bool):
             raise ValueError("continuous must be true or false")
+        name = target.rpartition(":")[2]
+        identity, logic = (digest("function", name, code, expected, continuous) for code in (found.code, found.logic))
         return Grader(
             partial(_grade, found.value, target, tuple(wanted), expected),
-            digest("function", target.rpartition(":")[2], found.code, expected, continuous),
+            identity,
             continuous=continuous,
             reads_files=wanted.get("workspace", False),
             name=target,
             gold=() if expected is None else (_written(expected),),
             revision=REVISION if "answer" in wanted else 0,
+            logic=logic,
         )
 
     return make

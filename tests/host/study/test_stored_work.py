@@ -196,6 +196,34 @@ async def test_a_secret_in_a_result_reaches_neither_the_model_nor_the_store(tmp_
     assert messages[3].content == server.requests[1]["messages"][3]["content"] == "[redacted]"
 
 
+STAGED = """
+from toolhall import Grade, Grader, Suite, TaskSet
+from toolhall.tasks.staged import Project, Rules, Stage, staged_task
+
+def fits(answer):
+    return answer == "1"
+
+async def grade(submission):
+    return Grade(score=fits(submission.answer))
+
+stages = [Stage("One?", Grader(grade, "fits"))] * 2
+suite = Suite("Its own.", lambda source: TaskSet([staged_task(Project(stages, Rules(), {}), id="a")]))
+"""
+
+
+@pytest.mark.parametrize("source", ['file = "tasks.jsonl"', 'suite = "own.py:suite"'])
+async def test_a_comment_in_a_stages_grader_costs_no_request_and_an_edit_of_its_rule_does(tmp_path, source):
+    stages, scores, paid = [{"prompt": "One?", "grader": "own.py:fits"}] * 2, [], []
+    with serve_openai(lambda body: "1") as server:
+        study = write_study(tmp_path, server.base_url, [{"id": "a", "stages": stages}])
+        study.write_text(study.read_text().replace('file = "tasks.jsonl"', source))
+        for code in (STAGED, f"# A comment.{STAGED}", STAGED.replace("==", "!=")):
+            (tmp_path / "own.py").write_text(code)
+            scores += [one.score for _, one, _ in attempts(await run(study))]
+            paid.append(len(server.requests))
+    assert (scores, paid) == ([1, 1, 0], [2, 2, 6])
+
+
 @pytest.mark.slow
 def test_a_label_a_comment_or_a_tool_outside_the_view_costs_no_request(tmp_path):
     task = {"prompt": "Say 1.", "answer": 1, "servers": ["own"]}
