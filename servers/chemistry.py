@@ -24,6 +24,15 @@ Element = Annotated[str, Field(max_length=30, description="A symbol, a name or a
 # IUPAC's percentages. periodictable has them in its table, but does not load that table's last element.
 _URANIUM = {234: 0.0054, 235: 0.7204, 238: 99.2742}
 _SPELLINGS = {"aluminium": "Al", "caesium": "Cs", "sulphur": "S"}
+# Shorthand and slips that can be read as elements.
+_NO_FORMULAS = {
+    r"OAc|AcO(H|Na|K)|AcCl(?!3)|Ac2O(?!3)": "Write acetyl (Ac) out, as C2H3O.",
+    r"PrOH|OPr": "Write propyl (Pr) out, as C3H7.",
+    r"Ts(?=[A-Z)])|(?<=.)Ts": "Write tosyl (Ts) out, as C7H7SO2.",
+    r"(^|\+)[\d.]*H20($|\+)": "Water is H2O, with the letter O.",
+    r"^(H|Na|K)CI$": "Chlorine is Cl, with a small L.",
+    r"^PVC$": "Give the unit that repeats, such as C2H3Cl.",
+}
 # The symbols and everyday names of CODATA's constants. A symbol keeps its case.
 _CONSTANTS = {
     "Newtonian constant of gravitation": "G, gravitational, universal gravitational, newton gravitational",
@@ -190,6 +199,9 @@ def _atoms(formula: str) -> dict[Any, float]:
     import periodictable
 
     plain, remedy = _plain(formula), "Write it as in Ca(OH)2, minding capitals, with no charge and no number before it."
+    for written, meant in _NO_FORMULAS.items():
+        if re.search(written, plain):
+            raise ToolError(f"{formula!r} is hardly meant as these elements. {meant}")
     if re.fullmatch(r"[A-Z(][A-Za-z0-9()+.]*|[0-9]+[A-Z(][A-Za-z0-9().]*\+[A-Za-z0-9()+.]+", plain):
         with parsing(f"{formula!r} is not a formula", remedy), cpu_limit(3, remedy):
             atoms = dict(periodictable.formula(plain).atoms)

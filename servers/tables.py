@@ -19,6 +19,7 @@ from toolhall.host.workspace import Workspace
 from toolhall.servers._lib.columns import Column
 from toolhall.servers._lib.csv_files import csv_text, read_csv, write_csv
 from toolhall.servers._lib.tool_arguments import File, Line, Number, Part, pick
+from toolhall.servers._lib.totals import total_row
 
 server = Server("Profiling, filtering, joining, grouping and reshaping CSV tables.")
 
@@ -92,6 +93,9 @@ def group(workspace: Workspace, path: Table, by: Columns, column: Line, summary:
     """Total, average or count a column of a CSV file for each group of rows. With no `by`, all rows are one group."""
     table = read_csv(workspace, path)
     keys, values = _known(table, by), pick(table, column, "column")
+    if not keys and (label := total_row(table.values())):
+        remedy = f"Filter it out first, with {label.name!r} != {label.cells[-1]!r}."
+        raise ToolError(f"The last row is the total of the others, and would count as one of them. {remedy}")
     parts = list(_groups(keys).values()) if keys else [list(range(_length(table)))]
     results = Column(f"{summary}_{values.name}", list(map(_summariser(values, summary), parts)))
     return _give(workspace, to, [*(_take(key, [part[0] for part in parts]) for key in keys), results])

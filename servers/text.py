@@ -46,7 +46,7 @@ def find_matches(text: Text, pattern: Pattern) -> list[JsonObject]:
     with cpu_limit(3, SLOW):
         return [
             {"match": match[0], "at": match.start(), "groups": match.groups()}
-            for match in expression(pattern).finditer(text)
+            for match in _wanted(pattern, text).finditer(text)
         ]
 
 
@@ -54,7 +54,8 @@ def find_matches(text: Text, pattern: Pattern) -> list[JsonObject]:
 @patterned
 def substitute(text: Text, pattern: Pattern, replacement: Line) -> str:
     r"""Replace every match of a regular expression in a text. \1 in the replacement is the first group."""
-    wanted = expression(pattern)
+    with cpu_limit(3, SLOW):
+        wanted = _wanted(pattern, text)
     names = {*map(str, range(1, wanted.groups + 1)), *wanted.groupindex}
     for mark in re.finditer(r"\$(?:(\d)|[{<](\w+)[}>])", replacement):
         if (name := mark[1] or mark[2]) in names:
@@ -158,3 +159,11 @@ def _leading_numbers(lines: list[str]) -> dict[str, Decimal]:
     if len(found) < len(starts) or versions or clash(found.values()):
         return {}
     return {line: number.value for line, number in found.items()}
+
+
+def _wanted(pattern: str, text: str) -> re.Pattern[str]:
+    wanted = expression(pattern)
+    if re.fullmatch(r"/.+/[gimsu]+|/.*[\\[^$].*/", pattern) and not wanted.search(text):
+        remedy = "If the slashes only enclose the pattern, leave them out, and begin it with (?i) to ignore case."
+        raise ToolError(f"Nothing matches. {remedy}")
+    return wanted

@@ -31,14 +31,19 @@ def stored(column: Column) -> Stored:
         return Stored("TEXT", column.cells)
     if problem := clash(column.amounts.values()):
         return Stored("TEXT", column.cells, f"it {problem}, so it stays text. Convert it before you compare or add.")
-    whole = all(found.value.as_tuple().exponent == 0 for found in column.amounts.values())
-    numbers = {text: int(found.value) if whole else float(found.value) for text, found in column.amounts.items()}
+    numbers = {
+        text: int(found.value) if found.value.as_tuple().exponent == 0 else float(found.value)
+        for text, found in column.amounts.items()
+    }
     values = [None if not cell or is_missing(cell) else numbers.get(cell, cell) for cell in column.cells]
     notes = [f"{text!r} is stored as {numbers[text]}." for text, found in column.amounts.items() if found.unit][:1]
     notes += [_nulls(column)]
     if column.stray:
         notes += [f"{column.stray[:60]!r} is no number. To compare or add, leave out rows whose typeof() is 'text'."]
-    kind = "NUMERIC" if column.stray else "INTEGER" if whole else "REAL"
+    whole = all(isinstance(number, int) for number in numbers.values())
+    # REAL would round a long whole number, such as an id.
+    rounded = not whole and any(float(number) != number for number in numbers.values())
+    kind = "NUMERIC" if column.stray or rounded else "INTEGER" if whole else "REAL"
     return Stored(kind, values, " ".join(filter(None, notes)))
 
 

@@ -9,6 +9,7 @@ from toolhall.host.records.errors import ToolError
 from toolhall.host.workspace import Workspace
 from toolhall.host.workspace import files as disk
 from toolhall.servers._lib.csv_files import read_csv
+from toolhall.servers._lib.totals import total_row
 from toolhall.servers.sql.database import DATABASE_BYTES, changing, quoted, reading
 from toolhall.servers.sql.importing import stored
 from toolhall.servers.sql.quoting import strictly_quoted
@@ -82,7 +83,8 @@ def import_csv(
     database: Name = DEFAULT,
 ) -> str:
     """Load a CSV file into a new table, to query it with SQL. Its first line names the columns."""
-    columns = {name: stored(column) for name, column in read_csv(workspace, path).items()}
+    read = read_csv(workspace, path)
+    columns = {name: stored(column) for name, column in read.items()}
     rows = list(zip(*(column.values for column in columns.values()), strict=True))
     layout = ", ".join(f"{quoted(name)} {column.kind}" for name, column in columns.items())
     with changing(workspace, database) as connection:
@@ -90,6 +92,8 @@ def import_csv(
         connection.execute(f"CREATE TABLE {quoted(table)} ({layout})")
         connection.executemany(f"INSERT INTO {quoted(table)} VALUES ({', '.join('?' * len(columns))})", rows)
     notes = [f"{quoted(name)}: {column.note}" for name, column in columns.items() if column.note]
+    if label := total_row(read.values()):
+        notes.append(f"The row {label.cells[-1]!r} in {quoted(label.name)} is the others' total. Leave it out of sums.")
     return "\n".join([f"Loaded {len(rows)} rows into {table} ({layout}).", *notes])
 
 

@@ -45,6 +45,20 @@ def where(test, value):
     return T | {"where": [{"column": "v", "test": test, "value": value}]}
 
 
+async def test_a_row_of_totals_is_not_added_to_the_rows_that_it_sums_up(ok, refused, root):
+    (root / "t.csv").write_text("firm,v\nShell,$10.40\nBP,$20.40\nGrand Total,$31\n")
+    assert "'firm' != 'Grand Total'" in await refused("tables__group", by=[], column="v", **T)
+    assert "'Grand Total' in \"firm\" is the others' total" in await ok("sql__import_csv", table="t", **T)
+    (root / "t.csv").write_text("firm,v\nShell,10\nBP,20\nTotal,25\n")
+    assert (await ok("tables__group", by=[], column="v", **T)).split()[1] == "55"
+
+
+async def test_a_long_whole_number_among_fractions_is_imported_exactly(ok, table):
+    table(["9007199254740993", "0.5"])
+    await ok("sql__import_csv", table="t", **T)
+    assert json.loads(await ok("sql__query", sql="SELECT v FROM t"))["rows"] == [[9007199254740993], [0.5]]
+
+
 @pytest.mark.parametrize("case", NUMBERS)
 async def test_numbers_are_sorted_added_and_imported_by_value(case, ok, table):
     cells, order, total = NUMBERS[case]

@@ -10,7 +10,7 @@ from toolhall import open_pool
 
 SERVERS = (
     "calculator calendar chemistry colours dates encoding files finance geo graphs identifiers ledger network optimise "
-    "scientific sequences statistics symbolic units versions"
+    "scientific sequences statistics symbolic text units versions"
 )
 
 
@@ -211,6 +211,14 @@ async def test_chemistry(check):
         "K4[Fe(CN)6](aq)": pytest.approx(368.35, abs=0.01),
         "Al2O3.2SiO2": Refusal("Al2O3·2SiO2"),
         "SO4²⁻": Refusal("charge"),
+        **dict.fromkeys(("AcOH", "NaOAc", "Pd(OAc)2", "AcONa", "Ac2O"), Refusal("C2H3O")),
+        **dict.fromkeys(("H20", "CuSO4·5H20"), Refusal("letter O")),
+        "PrOH": Refusal("C3H7"),
+        "TsCl": Refusal("C7H7SO2"),
+        "NaCI": Refusal("small L"),
+        "C10H20": pytest.approx(140.27, abs=0.01),
+        "Pr(OH)3": pytest.approx(191.93, abs=0.01),
+        "Ac2O3": pytest.approx(502, abs=0.1),
     }
     await check("chemistry__molar_mass", "formula", masses, field("g_per_mol"))
     analyses = [({"C": 42.11, "H": 6.48, "O": 51.41}, "C12H22O11"), ({"C": 40.1, "H": 6.6, "O": 53.3}, "CH2O")]
@@ -293,6 +301,12 @@ async def test_places(check):
     await check("geo__parse_coordinates", "text", places, whole)
     bow_tie = [{"lat": lat, "lon": lon} for lat, lon in ((0, 0), (1, 1), (0, 1), (1, 0))]
     await check("geo__area", "corners", [(bow_tie, Refusal("cross")), (bow_tie[::-1], Refusal("cross"))])
+
+
+async def test_a_pattern_between_slashes_is_not_said_to_match_nothing(check):
+    patterns = {"/ab/gi": Refusal("(?i)"), r"/\d+/": Refusal("slashes"), "/none/": [], r"/\w+/": ["/usr/"]}
+    await check("text__find_matches", "pattern", patterns, lambda met: [one["match"] for one in met], text="Ab /usr/ 1")
+    await check("text__substitute", "pattern", {"/a/g": Refusal("slashes")}, text="a", replacement="b")
 
 
 async def test_identifiers(check):
