@@ -214,7 +214,8 @@ def _plain(formula: str) -> str:
     """A formula as periodictable reads it, with + between the parts of a hydrate or another adduct."""
     if re.search("[⁰¹²³⁴⁵⁶⁷⁸⁹]", formula):
         raise ToolError(f"{formula!r} has a charge or a mass number. Leave it out, and write counts as in H2O.")
-    text = unicodedata.normalize("NFKC", re.sub("½|1/2", "0.5", formula)).translate(str.maketrans("[]{}", "()()"))
+    text = re.sub(r"(\d*)½|(?<!\d)1/2(?!\d)", lambda half: f"{half[1] or 0}.5", formula)
+    text = unicodedata.normalize("NFKC", text).translate(str.maketrans("[]{}", "()()"))
     text = re.sub(r"\s*\((aq|s|l|g)\)\s*$|(?<=[\w)])[-=≡](?=[A-Z(])", "", text).strip()
     text = re.sub(r"\s*[·•∙⋅*]\s*(?:([\d.]+) )?", r"+\1", text)
     # A full stop is the dot of a hydrate, unless it lies inside a count such as that of Fe0.95O.

@@ -167,6 +167,9 @@ def fit_curve(
     except (RuntimeError, ValueError):
         raise ToolError("The fit did not settle. Give a `start` closer to the data.") from None
     error = math.sqrt(np.mean((curve(x, *found) - y) ** 2))
+    # A search that stalls far from the data is still said to have settled.
+    if not error <= 1.001 * math.sqrt(np.mean(np.square(y))) + 1e-9:
+        raise ToolError("The fit is worse than none. Give a `start` closer to the data.")
     fit = {"parameters": _named(start, found, digits=8), "rms_error": _tidy(error, 8)}
     if np.isfinite(covariance).all():
         return fit | {"standard_errors": _named(start, np.sqrt(np.abs(np.diag(covariance))), digits=8)}

@@ -1,6 +1,7 @@
 """Exact algebra and calculus, by SymPy in a worker."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -242,13 +243,35 @@ def _solutions(sides: list[Any], unknowns: list[Any], below: list[Any]) -> list[
         below = [*below, bottom]
     else:
         found = sympy.solve(sides, unknowns, dict=True)
+        # `solve` takes the principal root, and so finds no x whose cube root is -2.
+        for root in _odd_roots(*sides):
+            real_root = {root: (-1) ** root.exp.p * (-root.base) ** root.exp}
+            others = sympy.solve([side.xreplace(real_root) for side in sides], unknowns, dict=True)
+            _refuse_odd_roots_below_zero(root.base.subs(one) for one in others)
     return [one for one in found if not any(divisor.subs(one).expand().is_zero for divisor in below)]
 
 
 def _function_of(expression: str, variable: str, *ends: Any) -> tuple[Any, Any]:
     formula, x = symbolic(expression), symbol(variable)
     check_names([formula, *ends], [x])
+    _refuse_odd_roots_below_zero(root.base.subs(x, end) for root in _odd_roots(formula) for end in ends)
     return formula, x
+
+
+def _odd_roots(*formulas: Any) -> list[Any]:
+    """Those of a variable, such as x^(2/3)."""
+    import sympy
+
+    powers = {power for formula in formulas for power in formula.atoms(sympy.Pow) if power.base.free_symbols}
+    return [power for power in powers if power.exp.is_Rational and power.exp.q > 1 and power.exp.q % 2]
+
+
+def _refuse_odd_roots_below_zero(bases: Iterable[Any]) -> None:
+    if below := next((base for base in bases if base.is_extended_negative), None):
+        raise ToolError(
+            f"This takes an odd root of {below}, which has two readings. For the real root, put a variable u in its "
+            "place, with x = u^3 for x^(1/3). For the principal one, write exp(log(x)/3)."
+        )
 
 
 def _of_x(result: Any, formula: Any, variable: Any) -> str:

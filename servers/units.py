@@ -16,6 +16,8 @@ from toolhall.servers._lib.unit_names import DEFINITIONS, spelled
 server = Server("Converting and calculating with physical units.")
 
 Unit = Annotated[str, Field(min_length=1, max_length=200)]
+_POWER = r"(?:(?:\^|\*\*)\d|[²³])?"
+_AFTER_UNIT = r"(?<=[A-Za-z²³])|(?<=[A-Za-z]\^\d)|(?<=[A-Za-z]\*\*\d)"
 
 
 @server.tool(read_only=True, heavy=True)
@@ -44,12 +46,12 @@ def calculate(
         raise ToolError("Write numbers with a decimal point and no commas.")
     units = _registry()
     with _explained():
-        text = spelled(expression.replace("\N{MULTIPLICATION SIGN}", "*").replace(") x (", ") * ("), units)
+        text = spelled(expression.replace(") x (", ") * ("), units)
         if re.search(r"[\w.)]\s+\.?\d", re.sub(r"\bper\b", "/", text)):
             raise ToolError("A number follows with no sign before it. Write 1000 m, 1.5 cup or (5 ft) + (10 in).")
         # 150 km / 2 h divides by the hours too, whereas 1/2 cup is half a cup.
         text = re.sub(
-            r"(?<=[A-Za-z])\s*/\s*((?>[\d.]+(?:[eE][-+]?\d+)?) ?[A-Za-z_]+(?:(?:\^|\*\*)\d)?)(?![\w^]|-\d|\*\*)",
+            rf"(?:{_AFTER_UNIT}) ?/ ?((?>[\d.]+(?:[eE][-+]?\d+)?) ?[A-Za-z_]+{_POWER})(?![\w^]|-\d|\*\*)",
             r"/(\1)",
             text,
         )

@@ -7,17 +7,22 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from toolhall.host.records.errors import ToolError
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_ISO = re.compile(r"\d{4}-?(\d\d-?\d\d|W\d\d-?\d)([T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?( ?[-+Z].*)?)?")
+_HALF = r" ?[ap]\.?m\b\.?"
+_TIME = re.compile(
+    rf"(?i)\d\d?(?:(?::\d\d?){{1,2}}(?:[.,]\d+)?(?:{_HALF})?|{_HALF})(?: ?[-+]\d\d?(?::?\d\d)?(?![\d:]|{_HALF}))?"
+)
+_MONTH = re.compile(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 
 
 def moment(text: str) -> datetime:
     text = " ".join(text.split())
-    # Python takes any character after the date for the T, and would read an offset there as the time.
-    if re.fullmatch(r"\d{4}-?(\d\d-?\d\d|W\d\d-?\d)([Tt ].+)?", text):
-        with contextlib.suppress(ValueError):
-            return datetime.fromisoformat(text.upper())
     with contextlib.suppress(ValueError, ArithmeticError):
-        return _written(text)
-    raise ToolError(f"{text!r} is not a date. Write year-month-day, as in 2024-03-15 or 2024-03-15 09:30.")
+        found = _iso(text.upper()) or _written(text)
+        # No place has the offset of 09:00-17:00, which is a span.
+        if -12 <= (found.utcoffset() or timedelta()) / timedelta(hours=1) <= 14:
+            return found
+    raise ToolError(f"{text[:60]!r} is not a date. Write year-month-day, as in 2024-03-15 or 2024-03-15 09:30.")
 
 
 def has_time(text: str) -> bool:
@@ -28,6 +33,13 @@ def shown(time: datetime, *, timed: bool = True) -> str:
     return time.isoformat(" ", "seconds" if time.second else "minutes") if timed else time.date().isoformat()
 
 
+def _iso(text: str) -> datetime | None:
+    # Python takes any character after the date for the T, and would read an offset there as the time.
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(text) if _ISO.fullmatch(text) else None
+    return None
+
+
 def _written(text: str) -> datetime:
     from dateutil import parser
 
@@ -35,6 +47,9 @@ def _written(text: str) -> datetime:
         raise ValueError
     # dateutil reads UTC+5 as POSIX does, five hours behind.
     plain = re.sub(r"(?i)\b(UTC|GMT) ?(?=[-+]\d)", "", re.sub(r"(?i)(12 )?\bnoon\b", "12:00", text))
+    # Of two times dateutil keeps the last, and of a second date it makes a time and an offset.
+    if len(re.findall(r"\d+", _TIME.sub(" ", plain, count=1))) + bool(_MONTH.search(plain)) > 3:
+        raise ValueError
     # Whatever the text leaves open differs between these readings.
     first, second = (
         parser.parse(plain, default=default, dayfirst=day_first and not re.match(r"\d{4}", text), tzinfos=_offset)

@@ -73,18 +73,26 @@ _TWO_READINGS = {
     **dict.fromkeys(("MBtu", "MBTU"), "kBtu (a thousand) or MMBtu (a million)"),
     **dict.fromkeys(("mhz", "MHZ"), "MHz or mHz"),
     **dict.fromkeys(("psig", "barg"), "psi or bar, and add one atmosphere for the absolute pressure"),
+    "gr": "gram or grain",
     "mt": "tonne, megatonne or meter",
     "mw": "MW or mW",
     "NM": "nautical_mile, N*m or nm",
     "ppt": "a number of ppm",
 }
+_SIGNS = str.maketrans({"℃": "degC", "℉": "degF", "\u2212": "-", "\u2013": "-", "\xd7": "*", "⋅": "*", "÷": "/"})
+_READ = "0123456789⁰¹²³⁴⁵⁶⁷⁸⁹⁻ ._()+-*/^·%‰°"
 _POWERS = {"sq": "square ", "square": "square ", "cu": "cubic ", "cubic": "cubic "}
 _WORD = r"(?<![^\W\d])(?<![\d.](?=[eE][-+]?\d))[^\W\d⁰¹²³⁴⁵⁶⁷⁸⁹][^\W⁰¹²³⁴⁵⁶⁷⁸⁹]*"
 
 
 def spelled(text: str, units: Any) -> str:
     """Rewrite the units of a text for the registry `units`."""
-    text = text.replace("℃", "degC").replace("℉", "degF").replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"\s+", " ", text.translate(_SIGNS))
+    # pint passes over what it cannot read, so that 2½ would be 2, and 1:30 would be 1 times 30.
+    unread = [sign for sign in text if not (sign.isalpha() or sign in _READ)] + re.findall(r"//|\.\d*\.", text)
+    if unread:
+        remedy = "Write decimal numbers and units with + - * / ^ and round brackets, as in (2.5 cup) / (4 m^2)^0.5."
+        raise ToolError(f"{unread[0]!r} cannot be read. {remedy}")
     scales = r"(?i)(?:\bdeg(?:ree)?s?[ _]?|[°º] ?)(?:([CFKR])|(c)elsius|(c)entigrade|(f)ahrenheit|(k)elvin)\b"
     text = re.sub(scales, lambda found: f"deg{found[found.lastindex or 0].upper()}", text)
     text = re.sub(r"(?<=[A-Za-z]{2})\.(?= |$)", "", text)

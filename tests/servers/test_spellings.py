@@ -125,10 +125,14 @@ async def test_equations_have_all_their_roots_and_no_others(check, ok):
     await check("symbolic__solve", "equations", roots, whole, unknowns=["x"])
     others = [
         (["x^2/x = 0"], "No solution found."),
+        (["x^(1/3) = 2"], '[{"x":"8"}]'),
+        (["x^(1/3) = -2"], Refusal("odd root of -8")),
+        (["x^(2/3) = 4"], Refusal("odd root of -8")),
         (["1 < x ≤ 3"], "(x <= 3) & (1 < x)"),
         (["x*(x^5 - x + a) = 0"], Refusal("no closed form")),
     ]
     await check("symbolic__solve", "equations", others, unknowns=["x"])
+    await check("symbolic__integrate", "lower", {0: "12", -1: Refusal("odd root")}, expression="x^(1/3)", upper=8)
     found = json.loads(await ok("symbolic__solve", equations=["x^5 - x + 1 = 0"], unknowns=["x"]))
     values = {complex(root["x"].replace(" ", "").replace("*I", "j")) for root in found}
     assert [x**5 - x + 1 for x in values] == pytest.approx([0] * 5, abs=1e-12)
@@ -146,6 +150,8 @@ async def test_optimising(check):
     await check("optimise__minimise", "formula", {"exp(-x)": Refusal("no minimum")}, start={"x": 0})
     await check("optimise__find_root", "formula", {"x^2 = 2x": 2}, field("x"), low=1, high=5)
     starts = [({"a": 1, "b": -5}, Refusal("closer")), ({"a": 1, "b": 0.1}, pytest.approx({"a": 1, "b": 0.0693147}))]
+    points = {"x": [0, 100, 200, 300], "y": [1, 2.7, 7.4, 20]}
+    await check("optimise__fit_curve", "start", [({"a": 1, "b": 1}, Refusal("closer"))], model="a*exp(b*x)", **points)
     points = {"x": [0, 10, 20, 30], "y": [1, 2, 4, 8]}
     await check("optimise__fit_curve", "start", starts, field("parameters"), model="y = a*exp(b*x)", **points)
 
@@ -195,6 +201,10 @@ async def test_units(check, ok, refused):
         assert says in await refused("units__convert", value=1, from_unit=source, to_unit=target)
     speeds = {"180 km / 2 hour": "25 m/s", "(1e3 m) / (2.5e-1 s)": "4000 m/s", "1 000 m/s": Refusal("1000 m")}
     await check("units__calculate", "expression", speeds, to_unit="m/s")
+    lengths = {"(8 m) ÷ 2": "4 m", "(8 m) – (3 m)": "5 m", "2 m^2 / 4 m": "0.5 m", "8 m³ ÷ 2 m²": "4 m"}
+    lengths |= {"12 m3 / 2 m / 3 m": "2 m", "2 × 3 m": "6 m"}
+    unread = ("2½ m", "√(4) m", "3! m", "1:30 m", "1'000 m", "(5 ± 1) m", "1.5.2 m", "3 m # 2")
+    await check("units__calculate", "expression", lengths | dict.fromkeys(unread, Refusal("decimal")), to_unit="m")
     await check(
         "units__calculate", "expression", {"(60 rpm)": "1 Hz", "(314 rad/s)/(2*pi)": Refusal("turns")}, to_unit="Hz"
     )
@@ -207,6 +217,8 @@ async def test_chemistry(check):
         **dict.fromkeys(("CuSO4.5H2O", "CuSO4 • 5H2O"), pytest.approx(249.68, abs=0.01)),
         **dict.fromkeys(("CaSO4.0.5H2O", "CaSO4·½H2O"), pytest.approx(145.14, abs=0.01)),
         "(NH4)2Fe(SO4)2.6H2O": pytest.approx(392.13, abs=0.01),
+        "CdSO4·2½H2O": pytest.approx(253.51, abs=0.01),
+        "CdSO4·11/2H2O": Refusal("not a formula"),
         "Fe0.95O": pytest.approx(69.05, abs=0.01),
         "K4[Fe(CN)6](aq)": pytest.approx(368.35, abs=0.01),
         "Al2O3.2SiO2": Refusal("Al2O3·2SiO2"),
@@ -244,7 +256,12 @@ async def test_dates_and_zones(check):
         "15 March 2024 09:00 UTC+5": "2024-03-16 09:00+05:00",
         "Monday, March 15, 2024": Refusal("is a Friday"),
         **dict.fromkeys(("March 2024", "March 15", "2024-03-15+02:00", "2024-13-01"), Refusal("year-month-day")),
+        "Fri, 15 Mar 2024 09:00:00 -0500": "2024-03-16 09:00-05:00",
+        "2024-03-15 9am": "2024-03-16 09:00",
+        "2024-03-15T09:30:05.250z": "2024-03-16 09:30:05+00:00",
     }
+    spans = ("1 March 2024 9am-5pm", "1 March 2024 9am and 5pm", "2024-03-01 09:00-17:00", "2024-03-01 2024-04-01")
+    days |= dict.fromkeys((*spans, "2024-03-01 12:00/05:00", "2024-03-03T10.5"), Refusal("year-month-day"))
     await check("dates__add", "date", days, days=1)
     offsets = {"PST": "17:00", "Pacific Time": "17:00", "GMT+5": "04:00", "UTC-03:30": "12:30", "Beijing": "01:00"}
     winter = {name: f"2024-01-15 {time}+00:00" for name, time in offsets.items()} | {
