@@ -66,6 +66,9 @@ def _rgb(colour: str) -> bytes:
     text = re.sub(r"^\(?(\d+, ?\d+, ?\d+)\)?$", r"rgb(\1)", text)
     if hsv := re.fullmatch(r"(?i)hs[vb]\(([\d.]+), *([\d.]+)%, *([\d.]+)%\)", text):
         text = f"hwb({hsv[1]} {(100 - float(hsv[2])) * float(hsv[3]) / 100}% {100 - float(hsv[3])}%)"
+    first = re.findall(r"[\d.]+%?", text)[text.lower().startswith("hsl") : 3]
+    if all(re.fullmatch(r"0?\.\d+|[01](\.0+)?", one) for one in first) and any(float(one) % 1 for one in first):
+        raise ToolError(f"{colour!r} may give shares of 1. Write them as percentages, as in rgb(100%, 50%, 0%).")
     found: Any = parse_color(text if "(" in text else text.replace(" ", ""))
     if getattr(found, "space", None) not in ("srgb", "hsl", "hwb"):
         raise ToolError(f"{colour!r} is no sRGB colour. {_REMEDY}")

@@ -79,7 +79,9 @@ def parse_coordinates(text: Annotated[str, Field(max_length=100, examples=["51°
     if decimal := re.fullmatch(
         r"[(\[ ]*([-+]?\d+(?:\.\d+)?)°?(?: *[,;] *| +(?=[-+]?\d+\.))([-+]?\d+\.\d+|(?<= )[-+]?\d+)°?[)\] ]*", plain
     ):
-        return Point(lat=float(decimal[1]), lon=float(decimal[2]))
+        # The latitude comes first, unless the labels say otherwise.
+        lat, lon = decimal.group(2, 1) if re.search(r"(?i)\blon.*\blat", text) else decimal.group(1, 2)
+        return Point(lat=float(lat), lon=float(lon))
     plain, figures = re.sub(r"(?<=\d),(?=\d)", ".", plain), r"([\d.°'\": ]+)"
     if found := re.fullmatch(rf"[( ]*{figures}([NSEW])[,;/ ]*{figures}([NSEW])[) ]*", plain):
         halves = [(found[2], found[1]), (found[4], found[3])]

@@ -75,6 +75,8 @@ def fuzzy_match(
     """Find the choices most like a misspelt or reordered name, with a likeness from 0 to 100."""
     from rapidfuzz import fuzz, process, utils
 
+    # Signs do not count, so C++ is as like C# as itself. Of equals the first is given.
+    choices = sorted(choices, key=lambda choice: choice.casefold() != query.casefold())
     found = process.extract(query, choices, scorer=fuzz.token_sort_ratio, processor=utils.default_process, limit=count)
     return {choice: round(score, 1) for choice, score, _ in found}
 

@@ -309,6 +309,7 @@ async def test_schedules_and_events(check, ok):
 
 async def test_places(check):
     spellings = ("51.5, -0.25", "N 51°30' W 0°15'", "51,5 N 0,25 W", "51 degrees 30 minutes North, 0.25 degrees West")
+    spellings += ("lat: 51.5, lon: -0.25", "lon: -0.25, lat: 51.5", "Longitude -0.25 Latitude 51.5")
     places = {
         **dict.fromkeys(spellings, {"lat": 51.5, "lon": -0.25}),
         "33d30m0sS 151d0m36sE": {"lat": -33.5, "lon": 151.01},
@@ -324,6 +325,10 @@ async def test_a_pattern_between_slashes_is_not_said_to_match_nothing(check):
     patterns = {"/ab/gi": Refusal("(?i)"), r"/\d+/": Refusal("slashes"), "/none/": [], r"/\w+/": ["/usr/"]}
     await check("text__find_matches", "pattern", patterns, lambda met: [one["match"] for one in met], text="Ab /usr/ 1")
     await check("text__substitute", "pattern", {"/a/g": Refusal("slashes")}, text="a", replacement="b")
+
+
+async def test_the_very_name_is_the_best_match(check):
+    await check("text__fuzzy_match", "query", {"c++": {"C++": 100}}, whole, choices=["C#", "C", "C++"], count=1)
 
 
 async def test_identifiers(check):
@@ -423,6 +428,8 @@ async def test_sequences(check):
 async def test_colours_and_bytes(check):
     colours = dict.fromkeys(("336699", "rgb(51 102 153)", "rgba(51, 102, 153, 1)", "hsl(210deg 50% 40%)"), "#336699")
     await check("colours__describe", "colour", colours | {"rgba(0, 0, 0, 0.5)": Refusal("solid")}, field("hex"))
+    shares = dict.fromkeys(("rgb(1, 0.5, 0)", "hsl(120, 1, .5)"), Refusal("percentages")) | {"rgb(1, 1, 0)": "#010100"}
+    await check("colours__describe", "colour", shares | {"rgba(0, 0, 0, 1.0)": "#000000"}, field("hex"))
     await check("colours__describe", "colour", {"#ff0001": [0, 100, 50]}, field("hsl"))
     await check("colours__contrast", "text", {"#959595": {"ratio": 2.99, "passes": []}}, whole, background="white")
     await check("encoding__decode", "text", dict.fromkeys(("0x48 0x69", "48:69", r"\x48\x69"), "Hi"), scheme="hex")
