@@ -44,6 +44,7 @@ _CONSTANTS = {
     "Avogadro constant": "NA, N_A, avogadro number",
     "molar gas constant": "R, ideal gas, universal gas",
     "Faraday constant": "F",
+    "Coulomb constant": "ke, k_e, coulomb, electrostatic",
     "elementary charge": "e, electron charge, proton charge",
     "vacuum electric permittivity": "epsilon0, epsilon_0, ε0, permittivity free space, vacuum permittivity, electric",
     "vacuum mag. permeability": "mu0, mu_0, μ0, permeability free space, vacuum permeability, magnetic",
@@ -149,6 +150,10 @@ def physical_constant(name: Annotated[Line, Field(examples=["Boltzmann constant"
     """Look up CODATA physical constants by words in their name, with value, unit and uncertainty."""
     from scipy.constants import find, physical_constants
 
+    # CODATA has no Coulomb constant, only a "conventional value of coulomb-90".
+    permittivity, _, doubt = physical_constants["vacuum electric permittivity"]
+    coulomb = 1 / (4 * math.pi * permittivity)
+    known = physical_constants | {"Coulomb constant": (coulomb, "N m^2 C^-2", round(coulomb * doubt / permittivity, 1))}
     wanted = _words(name)
     exact = [
         key
@@ -159,9 +164,7 @@ def physical_constant(name: Annotated[Line, Field(examples=["Boltzmann constant"
     names = [key for key in names if "constant" in key and "constant" in name.lower()] or names
     if not exact and not (names and len(name.strip()) > 2):
         raise ToolError(f"There is no constant {name!r}. {suggest(name, find(), 'Try other words of its name.')}")
-    return {
-        key: dict(zip(("value", "unit", "uncertainty"), physical_constants[key], strict=True)) for key in exact or names
-    }
+    return {key: dict(zip(("value", "unit", "uncertainty"), known[key], strict=True)) for key in exact or names}
 
 
 def _words(name: str) -> set[str]:

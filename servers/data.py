@@ -65,7 +65,8 @@ def validate(workspace: Workspace, path: Data, schema: Data) -> str:
 
     value, rules = _load(workspace, path), _load(workspace, schema)
     with parsing("The schema cannot be used", "Give a JSON Schema that is whole in one file."):
-        errors = islice(jsonschema_rs.validator_for(rules, retriever=refuse).iter_errors(value), 100)
+        validator = jsonschema_rs.validator_for(rules, retriever=refuse, validate_formats=True)
+        errors = islice(validator.iter_errors(value), 100)
         return (
             "\n".join(f"/{'/'.join(map(str, error.instance_path))}: {error.message[:300]}" for error in errors)
             or "Valid."

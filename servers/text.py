@@ -36,7 +36,10 @@ def diff(workspace: Workspace, path: File, other: File, context: Annotated[int, 
     """Show how two text files differ, line by line, as a unified diff."""
     old, new = (_lines(disk.read_text(workspace, name)) for name in (path, other))
     with cpu_limit(10, "Compare smaller files."):
-        return "\n".join(difflib.unified_diff(old, new, path, other, n=context, lineterm="")) or "No line differs."
+        if changes := "\n".join(difflib.unified_diff(old, new, path, other, n=context, lineterm="")):
+            return changes
+    is_same = disk.read_bytes(workspace, path) == disk.read_bytes(workspace, other)
+    return "No line differs." + " The files differ in their line endings or their encoding." * (not is_same)
 
 
 @server.tool(heavy=True)

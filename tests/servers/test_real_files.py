@@ -177,6 +177,19 @@ async def test_text(ok, tool, arguments, gives):
     assert (text if isinstance(gives, str) else json.loads(text)) == gives
 
 
+async def test_files_that_differ_only_in_their_line_endings_are_not_called_the_same(ok, root):
+    for name, data in {"a": b"one\n", "same": b"one\n", "crlf": b"one\r\n", "open": b"one"}.items():
+        (root / name).write_bytes(data)
+    said = [await ok("text__diff", path="a", other=other) for other in ("same", "crlf", "open")]
+    assert ["line endings" in text for text in said] == [False, True, True]
+
+
+async def test_a_schemas_formats_are_checked(ok, root):
+    (root / "s.json").write_text('{"properties": {"to": {"format": "email"}, "own": {"format": "made-up"}}}')
+    (root / "d.json").write_text('{"to": "nobody", "own": "any"}')
+    assert await ok("data__validate", path="d.json", schema="s.json") == '/to: "nobody" is not a "email"'
+
+
 @pytest.mark.parametrize(
     ("tool", "arguments", "says"),
     [

@@ -241,6 +241,7 @@ async def test_chemistry(check):
     constants = {
         **dict.fromkeys(("gravitational constant", "G"), [6.6743e-11]),
         "g": [9.80665],
+        "Coulomb's constant": [pytest.approx(8.98755179e9)],
         "electron charge": [1.602176634e-19],
         "Planck's constant": [6.62607015e-34],
         "Avogadro's number": [6.02214076e23],
