@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 
 from scripts.benchmarks import release
 from scripts.benchmarks.measuring import Comparison, WrongReply, at_most, sized
@@ -23,7 +24,7 @@ from toolhall.host.store.database import FILE
 from toolhall.host.store.writer import open_store
 
 SMALL, LARGE = sized((10_000, 100_000), (80, 800))
-K = 8
+K, ROUNDS = 8, sized(5, 1)
 
 
 def _invent(folder: Path, attempts: int) -> float:
@@ -52,8 +53,14 @@ def _invent(folder: Path, attempts: int) -> float:
     return passes / attempts
 
 
+def _report(folder: Path, variables: Mapping[str, str] | None = None) -> tuple[float, str]:
+    """With its page, which would not be drawn again if it were there."""
+    (folder / "report.html").unlink(missing_ok=True)
+    return release.command(["report", folder, "--json"], variables)
+
+
 def _seconds(folder: Path, attempts: int, mean: float, variables: Mapping[str, str] | None = None) -> float:
-    seconds, printed = release.command(["report", folder, "--json"], variables)
+    seconds, printed = _report(folder, variables)
     (cell,) = json.loads(printed)["cells"]
     if cell["attempts"]["independent"] != attempts or abs(cell["mean"]["value"] - mean) > 1e-9:
         raise WrongReply(f"The report on {attempts:,} attempts has another count or mean than the run.")
@@ -83,14 +90,14 @@ def _many_attempts_a_task(folder: Path, old: Mapping[str, str]) -> None:
     with release.scripted_study(folder, tasks=sized(30, 2), k=sized(64, 4)) as study:
         _in_release(f"import anyio, toolhall; anyio.run(toolhall.run_study, {str(study)!r}, 'old')", old, folder)
     shutil.copytree(folder / "old", folder / "new")
-    ours, printed = release.command(["report", folder / "new", "--json"])
-    theirs, earlier = release.command(["report", folder / "old", "--json"], old)
-    now, then = (_numbers(json.loads(text)["cells"]) for text in (printed, earlier))
+    rounds = [(_report(folder / "new"), _report(folder / "old", old)) for _ in range(ROUNDS)]
+    ours, theirs = ([seconds for seconds, _ in side] for side in zip(*rounds, strict=True))
+    now, then = (_numbers(json.loads(text)["cells"]) for _, text in rounds[0])
     # A selector without a judge no longer has figures of judging.
     figures = [name for name in then if "/judging/" not in name]
     if differing := [name for name in figures if not abs(now.get(name, math.nan) - then[name]) < 1e-9]:
         raise WrongReply(f"{len(differing)} figures differ from the release's, such as {differing[0]}.")
-    print(Comparison("report at K = 64", release.COMMIT, [ours], [theirs], 10))
+    print(Comparison("report at K = 64", release.COMMIT, ours, theirs, 10))
     print(f"  {len(figures):,} figures are the same in both")
 
 
@@ -98,12 +105,12 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as name:
         old = release.checkout(released := Path(name, "release"))
         _many_attempts_a_task(Path(name), old)
-        runs = [(Path(name, str(size)), size) for size in (SMALL, LARGE)]
-        small, large = (_seconds(folder, size, _invent(folder, size)) for folder, size in runs)
+        runs = [(folder := Path(name, str(size)), size, _invent(folder, size), {}) for size in (SMALL, LARGE)]
         program = f"from scripts.benchmarks.reporting import Path, _invent; print(_invent(Path('run'), {LARGE}))"
-        earlier = _seconds(released / "run", LARGE, float(_in_release(program, old, released)), old)
-    print(Comparison(f"report on {LARGE:,} attempts", release.COMMIT, [large], [earlier], 3))
-    print(f"  against {small:.1f} s on {SMALL:,}: {at_most(large / small, 12)}")
+        runs.append((released / "run", LARGE, float(_in_release(program, old, released)), old))
+        small, large, earlier = zip(*([_seconds(*one) for one in runs] for _ in range(ROUNDS)), strict=True)
+    print(Comparison(f"report on {LARGE:,} attempts", release.COMMIT, large, earlier, 3))
+    print(f"  against {median(small):.1f} s on {SMALL:,}: {at_most(median(large) / median(small), 12)}")
 
 
 if __name__ == "__main__":
