@@ -13,6 +13,8 @@ from toolhall.servers._lib import cell_dates
 from toolhall.servers._lib.amounts import Amount, amount, clash, is_missing
 
 T = TypeVar("T")
+# A full stop is a decimal point only where the digits around it have no other.
+_NUMBER = re.compile(r"((?:^-)?(?<![\d.])\d++(?:,\d{3}(?!\d))*+(?:\.\d++(?!\.\d))?|\d+)")
 
 
 @dataclass(frozen=True)
@@ -116,12 +118,12 @@ class Column:
         elif self.mostly_numbers or self.unclear:
             self.require_clear()
             self._require_one_unit()
-            places = {text: (True, alphabetical(text)) for text in self.texts}
+            places = {text: (True, _natural(text)) for text in self.texts}
             places |= {text: (False, found.value) for text, found in self.amounts.items()}
         else:
             if 2 * sum(bool(cell_dates.readings([text])) for text in self.texts[:100]) > len(self.texts[:100]):
                 self._require_iso()
-            places = {text: (True, alphabetical(text)) for text in set(self.cells) if text}
+            places = {text: (True, _natural(text)) for text in set(self.cells) if text}
             if not clash(self.amounts.values()):
                 places |= {text: (False, found.value) for text, found in self.amounts.items()}
         return [places.get(cell or "") for cell in self.cells]
@@ -130,6 +132,8 @@ class Column:
         # A cell's own spelling means that cell, whichever of day and month comes first.
         if self.dates and cell_dates.readings([text]) and (self.clear_dates or text not in self.texts):
             return self.compare(lambda cell, value: cell == value, text)
+        if text.lower() in ("true", "false"):
+            return [(cell or "").lower() == text.lower() for cell in self.cells]
         wanted = amount(text)
         if not wanted or wanted.code or self.has_codes or not self.mostly_numbers:
             return [(cell or "") == text for cell in self.cells]
@@ -151,7 +155,8 @@ class Column:
             raise ToolError(f"The column {self.name!r} holds numbers. Compare it with one, written as 1200.5.")
         if self.texts and cell_dates.readings([text]):
             self._refuse_as_dates()
-        return [cell is not None and test(alphabetical(cell), alphabetical(text)) for cell in self.cells]
+        place = _natural(text)
+        return [cell is not None and test(_natural(cell), place) for cell in self.cells]
 
     def _require_iso(self) -> None:
         """Only dates that are written so keep their order as text."""
@@ -189,6 +194,12 @@ class Column:
 
 def _fits(wanted: Amount, found: Amount) -> bool:
     return wanted.unit in ("", found.unit) or (wanted.is_money and not found.unit)
+
+
+def _natural(text: str) -> list[str | Decimal]:
+    """Words and numbers in turn, so that 9 mph comes before 25.5 mph, and 1.9.0 before 1.10.0."""
+    parts = enumerate(_NUMBER.split(alphabetical(text)))
+    return [Decimal(part.replace(",", "")) if place % 2 else part for place, part in parts]
 
 
 def alphabetical(text: str) -> str:

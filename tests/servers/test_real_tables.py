@@ -45,6 +45,28 @@ def where(test, value):
     return T | {"where": [{"column": "v", "test": test, "value": value}]}
 
 
+@pytest.mark.parametrize(
+    "rising",
+    [
+        ["-3 mph", "9 mph", "25.25 mph", "25.5 mph", "1,200 mph"],
+        ["1.2.3", "1.9.0", "1.10.0", "10.0.0"],
+        ["9.1.1.1", "10.0.0.9", "10.0.0.10"],
+        ["5-9", "10-20", "100-200"],
+        ["Item9", "item10", "Jam"],
+    ],
+)
+async def test_numbers_within_text_are_not_compared_digit_by_digit(ok, table, rising):
+    table(rising[::-1])
+    assert ids(await ok("tables__sort", by=["v"], descending=True, **T)) == "01234"[: len(rising)]
+    assert ids(await ok("tables__filter", **where(">", rising[1]))) == "01234"[: len(rising) - 2]
+    assert rising[-1] in await ok("tables__group", by=[], column="v", summary="max", **T)
+
+
+async def test_true_is_true_in_any_case(ok, table):
+    table(["True", "false", "TRUE"])
+    assert ids(await ok("tables__filter", **where("=", "true"))) == "02"
+
+
 async def test_a_row_of_totals_is_not_added_to_the_rows_that_it_sums_up(ok, refused, root):
     (root / "t.csv").write_text("firm,v\nShell,$10.40\nBP,$20.40\nGrand Total,$31\n")
     assert "'firm' != 'Grand Total'" in await refused("tables__group", by=[], column="v", **T)
