@@ -2,12 +2,14 @@
 
 import importlib
 import pkgutil
+import sys
 import traceback
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from toolhall.host.pool.bundled import Server
 from toolhall.host.pool.by_path import module_name
+from toolhall.host.pool.deferred import Listings
 from toolhall.host.pool.registry import ModuleEntry
 from toolhall.host.records.base import JsonObject
 from toolhall.host.records.errors import InputError
@@ -22,14 +24,17 @@ def load_servers(entries: Mapping[str, ModuleEntry]) -> tuple[dict[str, Server],
 
     A user's own module that cannot load is an InputError, and so is a name that toolhall does not have.
     """
-    servers, failed = {}, {}
+    # One that is already imported costs nothing more.
+    unimported = {one.module for one in entries.values() if one.module.startswith(_BUNDLED)} - sys.modules.keys()
+    servers, failed, listings = {}, {}, Listings(unimported)
     for name, entry in entries.items():
         try:
-            servers[name] = load_server(entry)
+            servers[name] = listings.server(entry.module) or load_server(entry)
         except InputError as error:
             if not _is_bundled(entry.module):
                 raise
             failed[name] = f"{error.problem}."
+    listings.keep({entries[name].module: server for name, server in servers.items()})
     return servers, failed
 
 
