@@ -7,7 +7,7 @@ from scripts.benchmarks import release
 from scripts.benchmarks.measuring import Comparison, WrongReply, cpu_seconds, sized
 from scripts.benchmarks.starting import list_over_stdio, started
 
-ROUNDS = sized(11, 1)
+ROUNDS = sized(21, 1)
 ONE_TOOL = """
 from mcp.server.mcpserver import MCPServer
 
@@ -29,7 +29,7 @@ def until_listed(least: int, *arguments: str) -> float:
 
 
 def compared(work: str, peer: str, rounds: list[tuple[float, float]], target: float) -> Comparison:
-    """The first round compiles the code, and does not count."""
+    """The first round compiles the code and caches the list of tools, and does not count."""
     ours, theirs = zip(*rounds[1:], strict=True)
     return Comparison(work, peer, ours, theirs, target)
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from toolhall.host.records.errors import InputError
 from toolhall.host.util.inputs import read_bytes, text_of
-from toolhall.tasks.file import documents, parquet, tables, workbooks
+from toolhall.tasks.file import documents, parquet, tables
 from toolhall.tasks.file.rows import Row, Sheet
 
 FILE_BYTES = 128 * 2**20
@@ -22,6 +22,8 @@ def read(path: Path, file: str, columns: tuple[str, ...] | None, wanted: Collect
     if data.startswith(b"PAR1\x15") or suffix == ".parquet":
         return Sheet(file, _bounded(_named(parquet.read(data, file), columns)))
     if suffix in (".xlsx", ".xlsm"):
+        from toolhall.tasks.file import workbooks
+
         lines, encoding = workbooks.lines(data, file), "utf-8"
     else:
         text, encoding = text_of(data, file)
