@@ -1,6 +1,6 @@
 """toolhall's own servers, listed from the cache and imported at their first call.
 
-Importing them all and deriving their schemas is a quarter of a start. Like compiled code, the cache holds only while no
+Importing them all and deriving their schemas is a fifth of a start. Like compiled code, the cache holds only while no
 file of the source has changed. One that cannot be read or written is merely empty.
 """
 
