@@ -20,8 +20,9 @@ def of_terminal_bench(source: Source) -> dict[str, list[str]]:
     for name, folder in finding.folders(source.data).items() if source.data else ():
         with suppress(Unsupported):
             task = finding.read(folder)
-            given, systems = task.environment, task.project.systems if task.project else {}
-            main = None if given.dockerfile and source.options.get("build") else given.image
-            others = (one.image for service, one in systems.items() if task.project and service != task.project.main)
-            images[name] = list(filter(None, (main, *others)))
+            given, project = task.environment, task.project
+            named = [None if given.dockerfile and source.options.get("build") else given.image]
+            if project:
+                named += [one.image for service, one in project.systems.items() if service != project.main]
+            images[name] = list(filter(None, named))
     return images

@@ -119,7 +119,8 @@ class OversightGate:
             return refusal
         if self._engine.sink and episode.may_write(tool):
             self._engine.writer.begin(watched.entry, tool.name, arguments)
-        return self._unlogged()
+            return self._unlogged()
+        return None
 
     def _unlogged(self) -> ToolResult | None:
         """No call is made that the log cannot take. A host refuses it, and a study stops."""
